@@ -8,7 +8,8 @@ from cobaya_emu.emulation.kernels import Array
 
 _WIDE_SHARE, _WIDE_VARIANCE = 0.05, 2.0  # a wide component keeps the tails covered
 _POINTS_PER_ENTRY = 8  # points per component, for each entry of its covariance
-_MOST_COMPONENTS, _MOST_POINTS, _ITERATIONS = 12, 12000, 12
+_MOST_COMPONENTS, _ITERATIONS = 12, 12
+MOST_POINTS = 12000  # a fit gains nothing from more
 
 
 class Mixture:
@@ -29,9 +30,7 @@ class Mixture:
     @classmethod
     def fit(cls, points: Array, weights: Array, random: np.random.Generator) -> Self:
         """By expectation-maximisation, with as many components as the weighted ``points`` can support."""
-        stride = -(-len(points) // _MOST_POINTS)
-        points, weights = points[::stride], weights[::stride] / weights[::stride].sum()
-        size = points.shape[1]
+        weights, size = weights / weights.sum(), points.shape[1]
         mean, covariance = weights @ points, np.atleast_2d(np.cov(points.T, aweights=weights))
         count = int(
             np.clip(len(points) // (_POINTS_PER_ENTRY * (size + 1) * (size + 2) // 2), 1, _MOST_COMPONENTS)

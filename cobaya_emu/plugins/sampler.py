@@ -10,7 +10,8 @@ from cobaya import mpi
 from threadpoolctl import threadpool_limits
 
 from cobaya_emu.emulation.kernels import Array, cached_njit
-from cobaya_emu.plugins.mixture import Mixture
+from cobaya_emu.plugins.long_chain import LongChain
+from cobaya_emu.plugins.mixture import MOST_POINTS, Mixture
 from cobaya_emu.plugins.start import find_start
 
 # On import, Cobaya's sampler compiles a function for several seconds. Have that cached too.
@@ -21,6 +22,7 @@ with patch("numba.njit", cached_njit):
 _SLOW = 0.05  # seconds per evaluation; searching a slower posterior would take too long
 _ROUND = 200  # steps between switches of the kind of proposal
 _GROWTH = 1.4  # the mixture is refitted whenever the chain has grown by this factor
+_CHECK_GROWTH = 1.03  # a convergence test reads the whole chain, so it waits for at least this much more
 
 
 class _UnitFreeProposer(BlockedProposer):
@@ -45,11 +47,12 @@ class MCMC(mcmc.MCMC):
     file_base_name = "MCMC"
     find_start: bool
     jumps: bool
+    collection: LongChain  # while it runs
 
     def initialize(self) -> None:
         self._laplace: tuple[Array, Array] | None = None
         self._mixture: Mixture | None = None
-        self._fitted_at = 0
+        self._fitted_at = self._checked_at = 0
         self._jump_rate = 0.2  # the recent share of jumps accepted
         with threadpool_limits(1, "blas"):
             if self.find_start and not self.output.is_resuming():
@@ -89,8 +92,20 @@ class MCMC(mcmc.MCMC):
         return self._laplace[1], np.zeros(len(self._laplace[1]), bool)
 
     def run(self) -> None:
-        with threadpool_limits(1, "blas"):
+        with threadpool_limits(1, "blas"), LongChain.adopting(self.collection):
             super().run()
+
+    def check_ready(self) -> bool:
+        ready = self.n() >= _CHECK_GROWTH * self._checked_at and super().check_ready()
+        if ready:
+            self._checked_at = self.n()
+        return ready
+
+    def get_acceptance_rate(self, first: int = 0, last: int | None = None) -> np.floating:
+        if not isinstance(self.collection, LongChain):
+            return super().get_acceptance_rate(first, last)
+        steps = np.sum([weights.sum() for weights, _ in self.collection.blocks(first, last)])
+        return ((last or self.n()) - (first or 0)) / steps
 
     def _take_steps(self) -> Iterator[bool]:
         """Rounds of random-walk steps and of jumps; the better jumps do, the larger their share."""
@@ -105,9 +120,10 @@ class MCMC(mcmc.MCMC):
 
     def _refit(self) -> None:
         self._fitted_at = self.n()
-        recent = self.collection.data.iloc[self.n() // 5 :]
-        points = recent[self.collection.sampled_params].to_numpy(float)
-        self._mixture = Mixture.fit(points, recent["weight"].to_numpy(float), self._rng)
+        first = self.n() // 5
+        recent = self.collection.blocks(first, None, stride=-(-(self.n() - first) // MOST_POINTS))
+        weights, points = map(np.concatenate, zip(*recent, strict=True))
+        self._mixture = Mixture.fit(points, weights, self._rng)
 
     def _jump(self, mixture: Mixture, count: int) -> Iterator[bool]:
         trials = mixture.draw(count, self._rng)
