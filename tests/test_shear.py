@@ -104,7 +104,7 @@ def test_curved_spectra_match_a_direct_integral(mock, omk):
     integrand = power((ell[:, None] + 0.5) / distance, growth) * np.prod(weights, 0) / distance**2
     expected = integrand @ (0.004 / hubble) * (ell - 1) * ell * (ell + 1) * (ell + 2) / (ell + 0.5) ** 4
     theory = theory_of(cosmo, power(limber.k, cosmo.growth_factor(limber.z)[:, None]), limber.z)
-    found = limber.spectra(theory, np.array([2, 1, 0, 0, 0.03, -0.02, 0, 0, 0]))[4, ::100]
+    found = limber.spectra(theory, np.array([2, 1, 0, 0, 0, 0, 0, 0.03, -0.02, 0, 0, 0]))[4, ::100]
     np.testing.assert_allclose(found, expected, rtol=5e-4)
 
 

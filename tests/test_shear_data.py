@@ -177,7 +177,7 @@ def test_the_mock_covariance_matches_a_sum_over_exact_wigner_functions(mock):
     theory = theory_of(cosmo, likelihood.matter.nonlinear(cosmo, limber.z, limber.k), limber.z)
     ell = np.arange(2, 6000)
     c11, c12, _, c22, *_ = (
-        np.interp(ell, limber.ell, c) for c in limber.spectra(theory, np.r_[0.7, [0] * 8])
+        np.interp(ell, limber.ell, c) for c in limber.spectra(theory, np.r_[0.7, [0] * 11])
     )
     n1, n2 = (0.27 * RADIAN) ** 2 / np.array(SPEC["density"][:2])
     low, high = data.edges[4] * RADIAN

@@ -6,6 +6,10 @@ theory:
 likelihood:
   cobaya_emu.CosmicShear:
     dataset: des_y3
+    priors:   # TATT alignments, as in the published analysis. Leave these out for NLA
+      A2_IA: {min: -5, max: 5}
+      eta2_IA: {min: -5, max: 5}
+      b_TA: {min: 0, max: 2}
 
 params:
   mnu: 0.06

@@ -14,7 +14,16 @@ from cobaya_emu.likelihoods.base import Curve, DataLikelihood, Fit
 from cobaya_emu.likelihoods.compression import whiten
 from cobaya_emu.likelihoods.marginalisation import METHODS, TOTALS, marginalise, precision_factor
 from cobaya_emu.likelihoods.priors import Parameter
-from cobaya_emu.likelihoods.shear_limber import FIRST_SHIFT, MAX_SHIFT, OFFSET, Limber, Sky, Theory, correlate
+from cobaya_emu.likelihoods.shear_limber import (
+    FIRST_SHIFT,
+    MAX_SHIFT,
+    NOT_NEEDED,
+    OFFSET,
+    Limber,
+    Sky,
+    Theory,
+    correlate,
+)
 from cobaya_emu.likelihoods.shear_nuisance import ShearNuisance, ShearOptions
 from cobaya_emu.matter.power import MatterPower
 from cobaya_emu.surveys.shear import load_shear
@@ -25,10 +34,12 @@ _SETTINGS, _LIMBER, _AFFINE, _LINEAR, _SPANS, _WHITENING, _DATA, _PLUS = range(8
 _TOTALS = len(TOTALS)
 
 
-def theory_of(cosmo: Cosmology, power: Array, z: Array) -> Theory:
-    """One cosmology's ``power`` [z, k], with its distances."""
+def theory_of(cosmo: Cosmology, power: Array, z: Array, linear: Array = NOT_NEEDED) -> Theory:
+    """One cosmology's ``power`` [z, k] and, for TATT, ``linear`` [k], with its distances."""
     background, row = bg.tabulate(cosmo.rows, z), cosmo.rows[0]
-    return Theory(power, background[bg.RADIAL, 0], background[bg.TRANSVERSE, 0], row[bg.OMEGAM], row[bg.H0])
+    return Theory(
+        power, background[bg.RADIAL, 0], background[bg.TRANSVERSE, 0], row[bg.OMEGAM], row[bg.H0], linear
+    )
 
 
 class ShearLikelihood(DataLikelihood):
@@ -100,9 +111,14 @@ class ShearLikelihood(DataLikelihood):
         return self._recent_sky(_SameParameters(cosmo), **baryons)
 
     def _new_sky(self, key: "_SameParameters", **baryons: Any) -> Sky:
-        cosmo, z, k = key.cosmo, self.limber.z, self.limber.k
-        power = self.matter.nonlinear(cosmo, z, k, **baryons).reshape(z.size, k.size)
-        return self.limber.sky(theory_of(cosmo, power, z))
+        return self.sky_from(self.matter, key.cosmo, baryons)
+
+    def sky_from(self, matter: MatterPower, cosmo: Cosmology, baryons: Mapping[str, Any]) -> Sky:
+        """A new ``Sky``, with the spectra of any ``matter``."""
+        z, k = self.limber.z, self.limber.k
+        power = matter.nonlinear(cosmo, z, k, **baryons).reshape(z.size, k.size)
+        linear = matter.linear(cosmo, 0, k).ravel() if self.nuisance.tidal else NOT_NEEDED
+        return self.limber.sky(theory_of(cosmo, power, z, linear))
 
     def _split(self, cosmo: Cosmology, values: Array) -> tuple[Sky, Array]:
         """The ``Sky`` and the nuisance values for one point."""
@@ -165,7 +181,8 @@ class ShearLikelihood(DataLikelihood):
         averaged = options.bin_average and np.diff(data.edges).any()
         return [
             f"{data.name}: {points}{correction}",
-            f"{data.name}: NLA alignments, {'flat' if options.flat_sky else 'full'} sky, "
+            f"{data.name}: {'TATT' if self.nuisance.tidal else 'NLA'} alignments, "
+            f"{'flat' if options.flat_sky else 'full'} sky, "
             f"{'averaged over each bin' if averaged else 'at single angles'}; "
             f"P(k, z) is used to z = {z:g} and k = {k:g}/Mpc, and is a power law beyond",
         ]

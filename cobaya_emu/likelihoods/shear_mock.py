@@ -121,7 +121,8 @@ def _files(mock: ShearMock, sources: list[tuple[Array, Array]]) -> dict[str, str
     statistic, pair, angle = np.indices((2, len(pairs), grid.size - 1)).reshape(3, -1)
     edges = np.c_[grid[:-1], grid[1:]]
     limber = Limber(sources, pairs[pair], statistic, edges[angle], z_pivot=mock.z_pivot, k_max=K_MAX)
-    theory = theory_of(cosmo, matter.nonlinear(cosmo, limber.z, limber.k, **baryons), limber.z)
+    power = matter.nonlinear(cosmo, limber.z, limber.k, **baryons)
+    theory = theory_of(cosmo, power, limber.z, matter.linear(cosmo, 0, limber.k))
     data = limber.model(limber.sky(theory), every)
     noise = np.square(mock.sigma_e) / mock.density * shear_angles.RADIAN**2
     covariance = gaussian_covariance(

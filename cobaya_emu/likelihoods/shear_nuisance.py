@@ -20,6 +20,9 @@ K_MAX = 30.0  # 1/Mpc
 _GLOBAL = {
     "A_IA": Parameter(r"A_\mathrm{IA}", 0.5, 0.2, bounds=(-5.0, 5.0)),
     "eta_IA": Parameter(r"\eta_\mathrm{IA}", 0.0, 1.0),
+    "A2_IA": Parameter(r"A_{2,\mathrm{IA}}", 0.0, 0.3),
+    "eta2_IA": Parameter(r"\eta_{2,\mathrm{IA}}", 0.0, 1.0),
+    "b_TA": Parameter(r"b_\mathrm{TA}", 0.0, 0.3),
     "offset": Parameter(r"\delta\xi_+", 0.0, 1e-7),
 }
 _PER_BIN = {"dz": r"\Delta z", "m": "m"}
@@ -72,7 +75,8 @@ class ShearNuisance:
 
     ``model`` holds all of them in the model's order. Under a correlated prior, independent unit normals
     (dzu1 and so on) take the shifts' places, and the shifts themselves are derived. ``supplied`` names
-    parameters that the sampler has a value for, whatever the options would do with them.
+    parameters that the sampler has a value for, whatever the options would do with them. ``tidal``
+    says whether the alignments have TATT terms.
     """
 
     def __init__(self, options: ShearOptions, supplied: Collection[str] = ()) -> None:
@@ -105,6 +109,10 @@ class ShearNuisance:
             for name, parameter in self.model.items()
             if name in supplied or not (parameter.fixed or name in self.marginalised)
         }
+        self.tidal = any(
+            name in self.parameters or self.model[name].start != 0
+            for name in (f"A2_IA_{self.label}", f"b_TA_{self.label}")
+        )
         self.derived = {
             f"chi2_data_{self.label}": rf"\chi^2_{{\mathrm{{data}},{tag}}}",
             f"chi2_prior_{self.label}": rf"\chi^2_{{\mathrm{{prior}},{tag}}}",

@@ -1,4 +1,4 @@
-# Tomographic cosmic shear, xi+ and xi-, with NLA intrinsic alignments. Baryons belong to the theory.
+# Tomographic cosmic shear, xi+ and xi-, with NLA or TATT alignments. Baryons belong to the theory.
 
 # A shipped name (kids1000, des_y3, des_y1), or the path of your own description
 dataset:
@@ -17,7 +17,8 @@ k_max: 30
 
 # Other priors than the data set's, for A_IA, eta_IA, offset (added to xi+), dz and m (all bins), or dz1, m1, ...
 # A number fixes it, {min: 0, max: 1} is uniform, {dist: norm, loc: 0, scale: 1} is Gaussian.
-# dz and m also take a list with one prior per bin, and dz a correlated {mean: [...], covariance: [[...]]}
+# dz and m also take a list with one prior per bin, and dz a correlated {mean: [...], covariance: [[...]]}.
+# A2_IA, eta2_IA and b_TA are 0 by default. Any other prior on A2_IA or b_TA makes the alignments TATT
 priors: {}
 # Which of m and offset are handled analytically: false, a list, or true (those with a Gaussian prior,
 # which for m must be no wider than 0.03)

@@ -1,15 +1,15 @@
 """``cobaya_emu.CosmicShear``."""
 
 from collections.abc import Mapping, Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.likelihoods.base import Fit
-from cobaya_emu.likelihoods.shear import SKIES_KEPT, ShearLikelihood, theory_of
-from cobaya_emu.likelihoods.shear_limber import Sky, Theory
+from cobaya_emu.likelihoods.shear import SKIES_KEPT, ShearLikelihood
+from cobaya_emu.likelihoods.shear_limber import NOT_NEEDED, Sky, Theory
 from cobaya_emu.likelihoods.shear_nuisance import ShearNuisance, ShearOptions
 from cobaya_emu.plugins.emulator import Emulator
 from cobaya_emu.plugins.inputs import calling_model
@@ -21,8 +21,8 @@ _MATTER = ("delta_tot", "delta_tot")
 class CosmicShear(DataLikelihoodPlugin):
     """Tomographic cosmic shear: xi+ and xi- by the Limber integral, averaged over angular bins.
 
-    It has NLA intrinsic alignments, redshift shifts, multiplicative bias and an additive term, and runs on
-    any theory that gives the nonlinear matter spectrum and distances.
+    It has NLA or TATT intrinsic alignments, redshift shifts, multiplicative bias and an additive term, and
+    runs on any theory that gives the nonlinear matter spectrum and distances.
     """
 
     file_base_name = "CosmicShear"
@@ -45,8 +45,9 @@ class CosmicShear(DataLikelihoodPlugin):
         if not hasattr(self, "core"):
             return {}
         z, k = self.core.limber.z, self.core.limber.k
+        nonlinear = [True, False] if self.core.nuisance.tidal else [True]
         products = {
-            "Pk_interpolator": {"z": z, "k_max": k[-1], "nonlinear": True, "vars_pairs": [_MATTER]},
+            "Pk_interpolator": {"z": z, "k_max": k[-1], "nonlinear": nonlinear, "vars_pairs": [_MATTER]},
             "comoving_radial_distance": {"z": z},
             "angular_diameter_distance": {"z": z},
         }
@@ -63,8 +64,10 @@ class CosmicShear(DataLikelihoodPlugin):
         if self._matter_power:
             return self._recent_sky(self._matter_power())
         provider, limber = self.provider, self.core.limber
+        spectrum = partial(provider.get_Pk_interpolator, _MATTER, extrap_kmax=limber.k[-1])
         return self._recent_sky(
-            provider.get_Pk_interpolator(_MATTER, nonlinear=True, extrap_kmax=limber.k[-1]),
+            spectrum(nonlinear=True),
+            spectrum(nonlinear=False) if self.core.nuisance.tidal else None,
             tuple(provider.get_comoving_radial_distance(limber.z)),
             tuple(provider.get_angular_diameter_distance(limber.z) * (1 + limber.z)),
             float(provider.get_param("omegam")),
@@ -72,13 +75,15 @@ class CosmicShear(DataLikelihoodPlugin):
         )
 
     def _direct_sky(self, spectrum: Any) -> Sky:
-        limber = self.core.limber
-        return limber.sky(theory_of(spectrum.cosmology, spectrum.nonlinear(limber.z, limber.k), limber.z))
+        return self.core.sky_from(spectrum.power, spectrum.cosmology, spectrum.baryons)
 
-    def _standard_sky(self, spectrum: Any, radial: tuple, transverse: tuple, omegam: float, h0: float) -> Sky:
+    def _standard_sky(
+        self, spectrum: Any, linear: Any, radial: tuple, transverse: tuple, omegam: float, h0: float
+    ) -> Sky:
         limber = self.core.limber
         power = np.ascontiguousarray(spectrum.P(limber.z, limber.k))
-        return limber.sky(Theory(power, np.array(radial), np.array(transverse), omegam, h0))
+        today = NOT_NEEDED if linear is None else linear.P(0, limber.k).ravel()
+        return limber.sky(Theory(power, np.array(radial), np.array(transverse), omegam, h0, today))
 
     def _evaluate(self, values: Array) -> Array:
         return self.core.evaluate_sky(self._sky(), values)

@@ -19,6 +19,7 @@ from cobaya_emu.training.jobs import run_jobs
 
 Power = Callable[[Array, Array], Array]  # P [z, k]
 SURVEYS = ("kids1000", "des_y3", "des_y1")
+LIMBER_STEP = 0.006  # in ln k; pyccl's own 0.025 steps over the spikes of a measured n(z)
 _PLANCK: dict[str, Any] = {"ombh2": 0.02237, "omch2": 0.12, "H0": 67.36, "ns": 0.9649, "As": 2.1e-9}
 # A cosmology, then A_IA, eta_IA and a shift whose sign alternates from bin to bin.
 _CASES = (
@@ -41,6 +42,13 @@ def wigner(theta: float, sign: int, count: int) -> Array:
     return d
 
 
+def finely_sampled(z: Array, n: Array, shift: float = 0.0) -> tuple[Array, Array]:
+    """n(z − shift) on a grid that is fine enough for pyccl."""
+    padded = np.r_[0, z[z > 0], 2 * z[-1] - z[-2]], np.r_[n[0] * (z[0] == 0), n[z > 0], 0]
+    fine = np.arange(0, min(z[-1] + 0.1, 5.99), 0.0025)
+    return fine, np.nan_to_num(CubicSpline(*padded, extrapolate=False)(fine - shift))
+
+
 def pyccl_spectra(
     cosmo: Cosmology, power: Power, data: ShearData, amplitude: float, eta: float, shifts: Array
 ) -> tuple[Any, Array, Array]:
@@ -54,11 +62,10 @@ def pyccl_spectra(
         **{"h": cosmo.h, "n_s": cosmo.ns, "sigma8": 0.8, "Omega_k": cosmo.omk, "w0": cosmo.w, "wa": cosmo.wa},
         pk_nonlin={"a": 1 / (1 + z), "k": k, "delta_matter:delta_matter": power(z[::-1], k)[::-1]},
     )
+    theirs.cosmo.spline_params.DLOGK_INTEGRATION = LIMBER_STEP
     tracers = []
-    for (z, n), shift in zip(data.sources, shifts, strict=True):
-        padded = np.r_[0, z[z > 0], 2 * z[-1] - z[-2]], np.r_[n[0] * (z[0] == 0), n[z > 0], 0]
-        fine = np.arange(0, min(z[-1] + 0.1, 5.99), 0.0025)
-        shifted = np.nan_to_num(CubicSpline(*padded, extrapolate=False)(fine - shift))
+    for source, shift in zip(data.sources, shifts, strict=True):
+        fine, shifted = finely_sampled(*source, shift)
         alignments = fine, amplitude * ((1 + fine) / 1.62) ** eta
         tracers.append(
             pyccl.WeakLensingTracer(theirs, dndz=(fine, shifted), ia_bias=alignments, n_samples=1024)
@@ -101,7 +108,7 @@ def correlations(
     """Our ξ± for the same inputs as ``pyccl_spectra``."""
     limber = likelihood.limber
     sky = limber.sky(theory_of(cosmo, power(limber.z, limber.k), limber.z))
-    return limber.model(sky, np.r_[amplitude, eta, 0, shifts, 0 * shifts])
+    return limber.model(sky, np.r_[amplitude, eta, 0, 0, 0, 0, shifts, 0 * shifts])
 
 
 def misses(xi: Array, reference: Array, data: ShearData) -> tuple[float, float]:
