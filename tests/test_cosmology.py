@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from cobaya_emu import Cosmology, OutOfRange
+from cobaya_emu import Cosmology, MatterPower, OutOfRange
 
 MODELS = [
     {"ombh2": 0.0229, "omch2": 0.111, "H0": 71.0, "ns": 0.95, "As": 2.2e-9, "mnu": 0.06, "nnu": 3.044},
@@ -20,21 +20,44 @@ MODELS = [
 @pytest.mark.parametrize("params", MODELS)
 def test_background_linear_spectrum_and_multipoles_match_camb(params):
     validation = pytest.importorskip("cobaya_emu.training.validation")
+    boltzmann = pytest.importorskip("cobaya_emu.training.boltzmann")
     z = np.array([0.0, 0.6, 2.5, 6.0])
-    case = validation.Case(params, z, validation.transfer_functions(params, z, 26.0))
+    case = validation.Case(params, z, boltzmann.transfer_functions(params, z, 26.0))
     limits = {
         "H(z)": 5e-5,
         "D_M(z)": 5e-5,
         "rdrag": 2e-4,
         "sigma8": 5e-4,
-        "linear total, 0.001 < k < 0.01": 1e-2,
+        "linear total, 0.001 < k < 0.01": 4e-3,
     }
     for name, error in validation.linear_errors(case).items():
-        assert error < limits.get(name, 1.5e-3), name
+        assert error < limits.get(name, 7e-4), name
     for model in ("eft", "vdg"):
         k = np.linspace(0.01, 0.3, 59)
         over_monopole = validation.multipole_errors(case, model, np.random.default_rng(0), k)[1]
-        assert over_monopole.max() < 1.5e-3
+        assert over_monopole.max() < 7e-4
+
+
+def test_the_linear_spectrum_matches_class_at_high_precision(planck):
+    code = pytest.importorskip("classy").Class()
+    code.set(
+        {"omega_b": planck["ombh2"], "omega_cdm": planck["omch2"], "H0": planck["H0"], "N_ur": 3.044}
+        | {"n_s": planck["ns"], "A_s": planck["As"], "YHe": 0.24566, "recombination": "recfast"}
+        | {"output": "mPk", "P_k_max_1/Mpc": 0.6, "z_pk": 0.8, "reio_parametrization": "reio_none"}
+        | {"l_max_g": 40, "l_max_pol_g": 30, "l_max_ur": 80, "tol_perturbations_integration": 1e-7}
+        | {
+            "radiation_streaming_trigger_tau_over_tau_k": 240,
+            "radiation_streaming_trigger_tau_c_over_tau": 100,
+        }
+        | {"tight_coupling_trigger_tau_c_over_tau_h": 0.005, "tight_coupling_trigger_tau_c_over_tau_k": 0.008}
+        | {"ur_fluid_trigger_tau_over_tau_k": 70, "k_per_decade_for_bao": 250, "k_per_decade_for_pk": 60}
+    )
+    code.compute()
+    k = np.geomspace(0.005, 0.4, 400)
+    expected = code.get_pk_array(k, np.array([0.8]), k.size, 1, False)
+    error = np.abs(MatterPower().linear(Cosmology(**planck, mnu=0), 0.8, k) / expected - 1).max()
+    print(f"within {error:.1e} of CLASS")
+    assert error < 2e-4
 
 
 def test_sigma8_and_densities_are_cambs_own():

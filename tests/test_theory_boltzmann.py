@@ -172,7 +172,9 @@ def test_the_exact_mode_agrees_with_the_emulator(code):
     assert exact.f == pytest.approx(emulated.f, rel=1e-4)
     bias = {"b1": 2, "b2": -0.5, "g2": 0.3, "fiducial": Cosmology.background(omegam=0.31)}
     expected = emulated.multipoles(K, **bias)
-    assert np.abs((exact.multipoles(K, **bias) - expected) / expected[0]).max() < 1.5e-3
+    assert np.abs((exact.multipoles(K, **bias) - expected) / expected[0]).max() < (
+        3e-4 if code == "camb" else 1.5e-3
+    )
 
 
 def test_the_gaussian_split_gets_the_runs_parameters():

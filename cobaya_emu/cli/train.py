@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a YAML that describes a suite of simulations, or has a `retrain` block with your own ranges; "
         "without one, the shipped weights are rebuilt",
     )
-    parser.add_argument("--only", nargs="+", metavar="STAGE", help="some of linear, loops and boost")
+    parser.add_argument(
+        "--only", nargs="+", action="extend", metavar="STAGE", help="some of linear, loops and boost"
+    )
     parser.add_argument("--out", type=Path, help="the folder for the rebuilt weights (default: weights)")
     parser.add_argument(
         "--work", type=Path, help="where CAMB runs are kept, to resume (default: emu_training)"

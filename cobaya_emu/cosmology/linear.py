@@ -3,7 +3,7 @@
     P(k, z) = 2π² As (k / 0.05)^(ns − 1) k D²(z) · exp[table(x, time) + corrections]
 
 The table comes from one process over the shape parameters, and is a polynomial in time on a few basis
-spectra. Small processes correct what the mapping misses of neutrinos and of dark energy.
+spectra. Small corrections add what the mapping misses of neutrinos, dark energy and curvature.
 """
 
 import math
@@ -23,12 +23,12 @@ from cobaya_emu.emulation.weights import Weights, naming, shipped
 
 K_RANGE = 1e-5, 100.0  # 1/Mpc
 PIVOT = 0.05  # 1/Mpc
-_MOST_CURVED = 0.15  # |K|/k²
+_MOST_CURVED = 1 / 9  # |K|/k² at the first mode of a closed universe
 ORDERS = 6  # coefficients of each polynomial in time
 PROCESSES = ("shape", "streaming", "late_energy", "early_energy", "sound_horizon")
-BASES = ("cb", "total", "wiggles", "dark_energy")
+BASES = ("cb", "total", "wiggles", "dark_energy", "curvature")
 _SHAPE, _STREAMING, _LATE_ENERGY, _EARLY_ENERGY, _SOUND_HORIZON = range(5)
-_CB_BASIS, _TOTAL_BASIS, _WIGGLE_BASIS, _DARK_ENERGY_BASIS = range(5, 9)
+_CB_BASIS, _TOTAL_BASIS, _WIGGLE_BASIS, _DARK_ENERGY_BASIS, _CURVATURE_BASIS = range(5, 10)
 
 
 class LinearModel:
@@ -40,10 +40,10 @@ class LinearModel:
         early = f"the linear emulator once rho_de/rho_m at z = 1000 exceeds {mapping.EARLY[1]}"
         self._early_domain = Domain(early, weights.settings["early_dark_energy_domain"], bg.COLUMNS)
         bases = [weights.arrays[name].astype(np.float32) for name in BASES]
-        cb, total, wiggles, dark_energy = map(len, bases)
+        cb, total, wiggles, dark_energy, curvature = map(len, bases)
         sizes = [1 + ORDERS * (cb + total) + wiggles, 2 * grid.SIZE, *[ORDERS * dark_energy] * 2, 1]
         found = [weights.processes[name].mean.size for name in PROCESSES]
-        if found != sizes or any(basis.shape[1:] != (grid.SIZE,) for basis in bases):
+        if found != sizes or curvature != 2 or any(basis.shape[1:] != (grid.SIZE,) for basis in bases):
             raise ValueError("its arrays do not fit the k grid")
         self.packed = pack([*(weights.processes[name].packed for name in PROCESSES), *bases])
 
@@ -85,6 +85,7 @@ class Solution(NamedTuple):
     row: Array
     model: Array  # LinearModel.packed
     history: Array
+    early_lag: float
     shape: Array  # ln(stretch), then the coefficients of the cb, total and wiggle tables
     dark_energy: Array  # coefficients of its correction; empty for a cosmological constant
     stretch: float  # r_drag / grid.RDRAG
@@ -102,11 +103,11 @@ def solve(row: Array, model: Array) -> Solution:
     if not constant:
         stretch = _correct_for_dark_energy(row, model, stretch, dark_energy)
     history = bg.solve_history(row)
-    amplitude = row[bg.AS]
+    lag, amplitude = mapping.early_lag(row, history), row[bg.AS]
     if math.isnan(amplitude):
-        unit = Solution(row, model, history, shape, dark_energy, stretch, 1.0)
+        unit = Solution(row, model, history, lag, shape, dark_energy, stretch, 1.0)
         amplitude = (row[bg.SIGMA8] / _integrated_sigma8(unit)) ** 2
-    return Solution(row, model, history, shape, dark_energy, stretch, amplitude)
+    return Solution(row, model, history, lag, shape, dark_energy, stretch, amplitude)
 
 
 @kernel
@@ -159,15 +160,16 @@ def log_power(s: Solution, z: float, cb: Array, total: Array) -> tuple[float, fl
         curvature = -row[bg.OMK] * (row[bg.H0] / bg.SPEED_OF_LIGHT * s.stretch) ** 2
         for i in range(cb.size):
             cb[i] += _curvature_factor(curvature / grid.X[i] ** 2)
+        add_rows(mapping.curvature_terms(row), matrix32(s.model, _CURVATURE_BASIS), cb)
     cb_basis = matrix32(s.model, _CB_BASIS)
-    _add_table(s.shape[1:], cb_basis, mapping.mapped_time(ln_a - lag), cb)
+    _add_table(s.shape[1:], cb_basis, mapping.mapped_time(ln_a - lag - s.early_lag), cb)
     if s.dark_energy.size:
         _add_table(s.dark_energy, matrix32(s.model, _DARK_ENERGY_BASIS), mapping.late_time(z), cb)
     for i in range(total.size):
         total[i] = cb[i]
     if row[bg.MNU] > 0:
         residual, fraction = np.empty(grid.SIZE + total.size), mapping.neutrino_fraction(row)
-        inputs = mapping.streaming_inputs(row, s.history, s.stretch, z, lag, rate)
+        inputs = mapping.streaming_inputs(row, s.history, s.stretch, z, lag)
         predict(vector(s.model, _STREAMING), inputs, residual)
         for i in range(cb.size):
             cb[i] += fraction * residual[i]
@@ -183,8 +185,12 @@ def log_power(s: Solution, z: float, cb: Array, total: Array) -> tuple[float, fl
 
 @inline
 def _curvature_factor(ratio: float) -> float:
-    """ln of what curvature K does to P at K/k² = ``ratio``, held constant below ``lowest_k``."""
-    return log((1 - 3 * min(max(ratio, -_MOST_CURVED), _MOST_CURVED)) ** 2)
+    """ln of what curvature K does to P at K/k² = ``ratio``. As in CAMB, the Laplacian is −(k² − K).
+
+    A closed universe has no mode below k = 3√K, and the factor is held there.
+    """
+    ratio = min(ratio, _MOST_CURVED)
+    return log(((1 - 4 * ratio) / (1 - ratio)) ** 2)
 
 
 @inline

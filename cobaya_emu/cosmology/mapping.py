@@ -20,8 +20,10 @@ def shape_inputs(row: Array) -> Array:
 
     Neutrinos enter by their share of the matter and by their mass over temperature. That covers any
     number of species, and stays smooth where three turn from sharing all of Neff to sharing 3.044 of it.
+    The share fades for neutrinos that are still fast today, whose effect goes as m².
     """
-    fraction, mass = neutrino_fraction(row), _log_mass(row)
+    slow = row[bg.MASS_OVER_T] / (row[bg.MASS_OVER_T] + 12)
+    fraction, mass = slow * neutrino_fraction(row), _log_mass(row)
     return np.array((row[bg.OMBH2], math.log(row[bg.OMCH2]), row[bg.NNU], fraction, mass))
 
 
@@ -34,6 +36,12 @@ def growth_lag(row: Array, history: Array, z: float) -> float:
     offset = 2 / 3 * bg.equality(row)
     unhindered = (1 / (1 + z) + offset) / (0.01 + offset)
     return math.log(unhindered * bg.growth_factor(history, 99.0) / bg.growth_factor(history, z))
+
+
+@inline
+def early_lag(row: Array, history: Array) -> float:
+    """The same between z = 999 and 99. The tables count it too, since heavy neutrinos are slow by then."""
+    return -growth_lag(row, history, 999.0)
 
 
 @inline
@@ -56,16 +64,15 @@ def neutrino_fraction(row: Array) -> float:
 
 @inline
 def _log_mass(row: Array) -> float:
-    return math.log(row[bg.MASS_OVER_T] + 100)
+    return math.log(row[bg.MASS_OVER_T] + 20)
 
 
 @kernel
-def streaming_inputs(row: Array, history: Array, stretch: float, z: float, lag: float, rate: float) -> Array:
-    """What the mapping misses of free streaming: its scale on the grid, the expansion history, and fν."""
+def streaming_inputs(row: Array, history: Array, stretch: float, z: float, lag: float) -> Array:
+    """What sets the free streaming that the mapping misses: its scale on the grid, and the expansion."""
     scale = math.log(row[bg.MASS_OVER_T] * math.sqrt(row[bg.OMMH2] / (1 + z)) * stretch + 10.0)
-    earlier = 2 * (1 + z) - 1
-    earlier_lag = growth_lag(row, history, earlier)
-    return np.array((scale, lag, earlier_lag, rate, bg.density_fractions(row, z)[0], neutrino_fraction(row)))
+    earlier = growth_lag(row, history, 2 * z + 1), growth_lag(row, history, 5 * z + 4)
+    return np.array((scale, lag, earlier[0], earlier[1], bg.density_fractions(row, z)[0]))
 
 
 @kernel
@@ -85,6 +92,13 @@ def dark_energy_inputs(row: Array, stretch: float) -> Array:
     rest[0], rest[1], rest[2] = math.log(row[bg.OMEGAM]), math.log(horizon), math.log(bg.equality(row))
     rest[3], rest[4], rest[5] = row[bg.OMBH2] / row[bg.OMMH2], neutrino_fraction(row), _log_mass(row)
     return inputs
+
+
+@inline
+def curvature_terms(row: Array) -> Array:
+    """What curvature's presence at recombination is proportional to: Ωk/Ωm, and that times fν."""
+    ratio = row[bg.OMK] / row[bg.OMEGAM]
+    return np.array((ratio, ratio * neutrino_fraction(row)))
 
 
 @inline

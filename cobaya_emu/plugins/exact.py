@@ -10,20 +10,35 @@ from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.galaxy import direct, wiggles
 from cobaya_emu.plugins.boltzmann import BoltzmannCode
 
+# Without these, CAMB drops the radiation's multipoles early enough to leave a ripple of 0.1% in P(k).
+# With them, P(k) is within about 0.01% of what any higher settings give.
+CAMB_ACCURACY = {"lAccuracyBoost": 2.0, "TimeSwitchBoost": 3.0, "neutrino_q_boost": 2.0}
 _CB = ("delta_nonu", "delta_nonu")
 _K_MAX = 2.0  # 1/Mpc; the wiggles have died out, and the spectrum is continued from there
 _HISTORY = np.expm1(np.linspace(0, np.log(201), 100))  # the redshifts over which growth is integrated
 
 
 def raise_precision(code: BoltzmannCode) -> str | None:
-    """Change the one default that is too coarse, unless the user has set it, and give a line for the log.
+    """Change the defaults that are too coarse, unless the user has set them, and give a line for the log.
 
     CLASS treats massive neutrinos as a fluid, which lowers the cb spectrum by up to 0.3% at 0.3 eV.
+    CAMB's boosts multiply each other, so there any one from the user keeps all as they are.
     """
-    if not code.is_class or "ncdm_fluid_approximation" in code.theory.extra_args:
-        return None
-    code.theory.extra_args["ncdm_fluid_approximation"] = 3
-    return f"Set {code.name}'s ncdm_fluid_approximation to 3 (none). Give it in extra_args to keep another."
+    given = code.theory.extra_args
+    if code.is_class:
+        raised: dict[str, float] = (
+            {} if "ncdm_fluid_approximation" in given else {"ncdm_fluid_approximation": 3}
+        )
+    elif any("AccuracyBoost" in name or name.split(".")[0] == "Accuracy" for name in given):
+        raised = {}
+    else:
+        raised = {f"Accuracy.{name}": value for name, value in CAMB_ACCURACY.items()}
+    given.update(raised)
+    return (
+        f"Set {raised} for {code.name}. Give other values in its extra_args to keep those."
+        if raised
+        else None
+    )
 
 
 def requirements(code: BoltzmannCode, z: Array) -> dict[str, Any]:

@@ -1,16 +1,21 @@
 """CAMB runs, at the precision that training and validation need."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import camb
 import numpy as np
+
+from cobaya_emu.plugins.exact import CAMB_ACCURACY
+from cobaya_emu.training.jobs import Task, run_jobs
 
 _BAO_KMAX = 2.0  # 1/Mpc; CAMB's dense sampling is needed only below this
 SETTINGS = {
     "version": camb.__version__,
     "high_precision": True,
     "TransferkBoost": 2.0,
+    **CAMB_ACCURACY,
     "dark_energy_model": "ppf",
     "YHe": "from BBN",
     "TCMB": 2.7255,
@@ -26,18 +31,31 @@ def camb_parameters(params: Mapping[str, float]) -> Any:
     )
 
 
-def transfer_functions(params: Mapping[str, float], z: Sequence[float], kmax: float) -> dict[str, Any]:
+def run_camb(tasks: Sequence[Task], work: Path, label: str, workers: int | None) -> list[dict[str, Any]]:
+    """``transfer_functions`` of each task, kept under ``work``. Runs at another accuracy are not reused."""
+    tasks = [{**task, "accuracy": CAMB_ACCURACY} for task in tasks]
+    return run_jobs(transfer_functions, tasks, work / "camb", label, workers)
+
+
+def transfer_functions(
+    params: Mapping[str, float],
+    z: Sequence[float],
+    kmax: float,
+    accuracy: Mapping[str, float] = CAMB_ACCURACY,
+) -> dict[str, Any]:
     """Linear transfer functions and background of one cosmology.
 
     Returns ``k`` in 1/Mpc; ``cb``, ``total`` and ``weyl`` as [z, k], in CAMB's convention
     P = 2π² As (k/0.05)^(ns−1) k T²; ``H`` in km/s/Mpc and ``DM`` in Mpc at each z; and ``rdrag``
-    in Mpc. Redshifts must be distinct.
+    in Mpc. Redshifts must be distinct. ``accuracy`` has fields of CAMB's ``AccuracyParams``.
     """
     order = np.argsort(z)[::-1]
     descending = np.asarray(z)[order]
-    results, k, transfer = _solve(params, descending, min(kmax, _BAO_KMAX), density=2.0)
+    results, k, transfer = _solve(
+        params, descending, min(kmax, _BAO_KMAX), {**accuracy, "TransferkBoost": 2.0}
+    )
     if kmax > _BAO_KMAX:
-        results, k_tail, tail = _solve(params, descending, kmax, density=0.6)
+        results, k_tail, tail = _solve(params, descending, kmax, {**accuracy, "TransferkBoost": 0.6})
         beyond = k_tail > 1.1 * k[-1]
         k, transfer = np.append(k, k_tail[beyond]), np.append(transfer, tail[..., beyond], axis=-1)
     restore = np.argsort(order)
@@ -53,11 +71,14 @@ def transfer_functions(params: Mapping[str, float], z: Sequence[float], kmax: fl
     }
 
 
-def _solve(params: Mapping[str, float], z: Any, kmax: float, density: float) -> tuple[Any, Any, Any]:
+def _solve(
+    params: Mapping[str, float], z: Any, kmax: float, accuracy: Mapping[str, float]
+) -> tuple[Any, Any, Any]:
     settings = camb_parameters(params)
     settings.set_matter_power(redshifts=z, kmax=kmax, silent=True)
     settings.Transfer.high_precision = True
-    settings.Accuracy.TransferkBoost = density
+    for name, value in accuracy.items():
+        setattr(settings.Accuracy, name, value)
     results = camb.get_transfer_functions(settings)
     data = results.get_matter_transfer_data()
     rows = [camb.model.Transfer_nonu - 1, camb.model.Transfer_tot - 1, camb.model.Transfer_Weyl - 1]

@@ -109,6 +109,15 @@ def dark_energy_design(count: int, shapes: Ranges, seed: int) -> list[dict[str, 
     return [p for i, (share, box) in enumerate(shares) for p in draw(round(share * count), box, seed + i)]
 
 
+def curvature_design(shapes: Ranges, seed: int) -> list[dict[str, float]]:
+    """Pairs of an open and a closed universe, with a cosmological constant and Ωm near 0.3."""
+    return [
+        {**shape, "H0": round(100 * float(np.sqrt(_matter(shape) / 0.3)), 6), "omk": omk}
+        for shape in shape_design(16, shapes, seed)
+        for omk in (0.1, -0.1)
+    ]
+
+
 def reshaped(params: Mapping[str, float], shape: Mapping[str, float]) -> dict[str, float]:
     """``params`` with other values of the ``shape`` parameters, and the H0 that nearly keeps its Ωm."""
     changed = {**params, **shape}

@@ -69,11 +69,11 @@ def fit_jointly(
     centre, scale = _standardisation(x)
     u = (x - centre) / scale
     weights, basis, mean = _components(y, components, importance)
-    # The bounds keep the amplitude within 1e8 of the noise, and so the rounding errors small.
+    # The bounds keep the amplitude within about 1e9 of the noise, and so the rounding errors small.
     start = (
         ConstantKernel(0.01, (1e-8, 0.5)) * RBF(np.full(x.shape[1], 8.0), (1.0, 300.0))
         + ConstantKernel(1e-4, (1e-10, 0.01)) * DotProduct(1.0, "fixed") ** 2
-        + WhiteKernel(1e-8, (4e-9, 1e-4))
+        + WhiteKernel(1e-8, (3e-10, 1e-4))
     )
     tuned = _regress(start, u, probes - probes.mean(axis=0), tune=True).kernel_
     precision, alpha, trend, left_out = _solve(tuned, u, weights, 2)

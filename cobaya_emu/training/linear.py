@@ -25,6 +25,8 @@ _IMPORTANCE = np.exp(
     np.interp(grid.LN_X, np.log([1e-3, 0.01, 0.4, 10, 300]), np.log([0.15, 1, 1, 0.2, 0.02]))
 )
 _SHAPE_COMPONENTS = 48
+_BASIS_SIZES = 32, 8, 24  # of the cb, total and wiggle tables
+_DARK_ENERGY_BASIS = 16
 
 
 def log_transfer(k: Array, transfer: Array, at: Array) -> Array:
@@ -54,7 +56,7 @@ def _shape_tables(task: Mapping[str, Any], result: Mapping[str, Any]) -> tuple[A
     row, z = design.unit_cosmology(task["params"]).rows[0], np.array(task["z"])
     history, stretch = bg.solve_history(row), result["rdrag"] / grid.RDRAG
     growth = np.array([bg.growth_factor(history, each) for each in z])
-    lag = np.array([mapping.growth_lag(row, history, each) for each in z])
+    lag = np.array([mapping.growth_lag(row, history, each) for each in z]) + mapping.early_lag(row, history)
     k = grid.X / stretch
     cb, total = (log_transfer(result["k"], result[species], k) for species in ("cb", "total"))
     total += np.array([[bg.thermal_dilution(row, each)] for each in z])
@@ -71,7 +73,7 @@ def _shape_tables(task: Mapping[str, Any], result: Mapping[str, Any]) -> tuple[A
 def fit_shape(runs: Sequence[Run]) -> tuple[Process, dict[str, Array]]:
     """The process over the shape parameters, and its basis spectra."""
     x, ln_stretch, *tables = map(np.array, zip(*(_shape_tables(*run) for run in runs), strict=True))
-    fitted = [_basis(table, size) for table, size in zip(tables, (44, 16, 24), strict=True)]
+    fitted = [_basis(table, size) for table, size in zip(tables, _BASIS_SIZES, strict=True)]
     parts = [ln_stretch[:, None], *(coefficients.reshape(len(x), -1) for coefficients, _ in fitted)]
     y = np.hstack(parts)
     importance = np.repeat([10, 1, 0.7, 0.05], [part.shape[1] for part in parts])
@@ -89,7 +91,7 @@ def fit_streaming(shapes: Ranges, count: int, seed: int) -> Process:
     ]
     x, cb, total = map(np.array, zip(*samples, strict=True))
     y, nodes = np.hstack([cb, total]), np.searchsorted(grid.X, np.geomspace(0.01, 2, 8))
-    return thinned(fit_jointly(x, y, 10 * y[:, np.append(nodes, grid.SIZE + nodes)], 16)[0], 256)
+    return thinned(fit_jointly(x, y, 10 * y[:, np.append(nodes, grid.SIZE + nodes)], 16)[0], 128)
 
 
 def _fit_sound_horizon(runs: Sequence[Run], model: linear.LinearModel) -> Process:
@@ -104,8 +106,8 @@ def _fit_sound_horizon(runs: Sequence[Run], model: linear.LinearModel) -> Proces
     return fit_process(np.array(x), np.array(y), (1,))[0]
 
 
-def _dark_energy_table(run: Run, model: linear.LinearModel) -> tuple[Array, float, Array]:
-    """One run as inputs, ρ_DE/ρ_m at z = 1000, and the table of its ln(CAMB's P / the mapped P)."""
+def _missed(run: Run, model: linear.LinearModel) -> tuple[Array, float, Array]:
+    """One run as its cosmology's row, its stretch, and ln(CAMB's P / the mapped P) as [z, node]."""
     task, result = run
     rows, z = design.unit_cosmology(task["params"]).rows, np.array(task["z"])
     (mapped,), (stretch,) = linear.log_tables(rows, model.packed, z)
@@ -117,30 +119,29 @@ def _dark_energy_table(run: Run, model: linear.LinearModel) -> tuple[Array, floa
     ratio[:, beyond] = (
         settling[beyond] @ np.linalg.lstsq(settling[fitted], ratio[:, fitted].T, rcond=None)[0]
     ).T
-    table = _in_time(np.array([mapping.late_time(each) for each in z]), ratio)
-    return mapping.dark_energy_inputs(rows[0], stretch), rows[0, bg.DE_AT_1000], table
+    return rows[0], stretch, ratio
+
+
+def _dark_energy_table(run: Run, model: linear.LinearModel) -> tuple[Array, float, Array]:
+    """One run as inputs, ρ_DE/ρ_m at z = 1000, and the table of what the mapping misses."""
+    row, stretch, ratio = _missed(run, model)
+    table = _in_time(np.array([mapping.late_time(each) for each in run[0]["z"]]), ratio)
+    return mapping.dark_energy_inputs(row, stretch), row[bg.DE_AT_1000], table
 
 
 def _fit_dark_energy(runs: Sequence[Run], model: linear.LinearModel) -> tuple[Process, Process, Array]:
     """The processes for late and for early dark energy, and their basis spectra."""
     x, amount, tables = map(np.array, zip(*(_dark_energy_table(run, model) for run in runs), strict=True))
     late, early = amount < 2 * mapping.EARLY[1], amount > mapping.EARLY[0] / 2
-    # On small scales late dark energy does less than the shape emulator errs by. Keep only what is
-    # proportional to its early presence there, so as not to learn that error.
-    presence, flat = (
-        x[late, mapping.LATE_INPUTS - 5 : mapping.LATE_INPUTS - 3],
-        tables[late].reshape(late.sum(), -1),
-    )
-    proportional = (presence @ np.linalg.lstsq(presence, flat, rcond=None)[0]).reshape(tables[late].shape)
-    denoised = proportional + (tables[late] - proportional) / (1 + (grid.X / 0.012) ** 4)
     constants = x[late][::4].copy()  # a cosmological constant needs no run: its correction is zero
     for inputs in constants:
         mapping.make_constant(inputs)
     late_x = np.vstack([x[late], constants])[:, : mapping.LATE_INPUTS]
-    spectra = np.concatenate([denoised, np.zeros_like(denoised[::4]), tables[early]])
-    coefficients, basis = _basis(spectra, 24)
+    spectra = np.concatenate([tables[late], np.zeros_like(tables[late][::4]), tables[early]])
+    coefficients, basis = _basis(spectra, _DARK_ENERGY_BASIS)
     nodes = np.searchsorted(grid.X, np.geomspace(1e-3, 0.1, 8))
-    probes, y = (spectra.sum(axis=1) * _IMPORTANCE)[:, nodes], coefficients.reshape(len(spectra), -1)
+    # Small probes give long length scales, which curved models need: no run here is curved.
+    probes, y = 0.2 * (spectra.sum(axis=1) * _IMPORTANCE)[:, nodes], coefficients.reshape(len(spectra), -1)
     split = len(late_x)
     late_process = thinned(fit_jointly(late_x, y[:split], probes[:split], 16)[0], 128)
     return late_process, fit_jointly(x[early], y[split:], probes[split:], 28)[0], basis
@@ -154,7 +155,7 @@ def _nothing(inputs: int, outputs: int) -> Process:
 
 
 def fit_mapping(runs: Sequence[Run], ranges: Ranges, settings: Mapping[str, Any]) -> Weights:
-    """The emulator without its dark-energy corrections, from the runs of ``design.reference_run``."""
+    """The emulator before ``add_dark_energy`` and ``add_curvature``, from ``design.reference_run``."""
     shape, bases = fit_shape(runs)
     shapes = {name: ranges[name] for name in design.SHAPE_RANGES}
     free_streaming = fit_streaming(shapes, settings["streaming_samples"], settings["seed"])
@@ -164,12 +165,12 @@ def fit_mapping(runs: Sequence[Run], ranges: Ranges, settings: Mapping[str, Any]
     fitted = shape, free_streaming, dark_energy, dark_energy, sound_horizon
     settings = {**settings, "early_dark_energy_domain": design.EARLY_RANGES}
     processes = dict(zip(linear.PROCESSES, fitted, strict=True))
-    bases["dark_energy"] = np.zeros((1, grid.SIZE))
+    bases |= {"dark_energy": np.zeros((1, grid.SIZE)), "curvature": np.zeros((2, grid.SIZE))}
     return Weights("linear", {**ranges, **design.EVOLUTION_RANGES}, settings, processes, bases)
 
 
 def add_dark_energy(weights: Weights, runs: Sequence[Run]) -> Weights:
-    """``weights`` from ``fit_mapping``, corrected by the runs of ``dark_energy_run``."""
+    """``weights`` from ``fit_mapping``, corrected by the runs of ``design.dark_energy_design``."""
     sound_horizon = _fit_sound_horizon(runs, linear.LinearModel(weights))
     weights = replace(weights, processes={**weights.processes, "sound_horizon": sound_horizon})
     late, early, basis = _fit_dark_energy(runs, linear.LinearModel(weights))
@@ -177,7 +178,21 @@ def add_dark_energy(weights: Weights, runs: Sequence[Run]) -> Weights:
     return replace(weights, processes=processes, arrays={**weights.arrays, "dark_energy": basis})
 
 
-def dark_energy_run(params: Mapping[str, float]) -> dict[str, Any]:
-    """The CAMB task of one cosmology of ``design.dark_energy_design``."""
+def add_curvature(weights: Weights, runs: Sequence[Run]) -> Weights:
+    """``weights`` from ``fit_mapping``, corrected by the runs of ``design.curvature_design``.
+
+    The correction does not evolve. In the difference within a pair, the shape emulator's errors cancel.
+    """
+    model = linear.LinearModel(weights)
+    rows, _, ratios = zip(*(_missed(run, model) for run in runs), strict=True)
+    x, y = np.array([mapping.curvature_terms(row) for row in rows]), np.mean(ratios, axis=1)
+    basis = np.linalg.lstsq(x[::2] - x[1::2], y[::2] - y[1::2], rcond=None)[0]
+    first = np.searchsorted(grid.X, 1e-3)  # a closed universe has no modes much below this
+    basis[:, :first] = basis[:, first, None]
+    return replace(weights, arrays={**weights.arrays, "curvature": basis.astype(np.float32)})
+
+
+def correction_run(params: Mapping[str, float]) -> dict[str, Any]:
+    """The CAMB task of one cosmology with dark energy or curvature."""
     a = (1 + mapping.Z_MAX * (0.5 - 0.5 * np.cos(np.linspace(0, np.pi, 9)))) / (1 + mapping.Z_MAX)
     return {"params": params, "z": np.round(1 / a - 1, 6).tolist(), "kmax": 2.0}

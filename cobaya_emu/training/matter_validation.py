@@ -15,7 +15,7 @@ from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.matter.cosmicemu import BOX, Release
 from cobaya_emu.matter.power import MatterPower, named_weights
 from cobaya_emu.training import matter, suite_standin
-from cobaya_emu.training.boltzmann import transfer_functions
+from cobaya_emu.training.boltzmann import run_camb
 from cobaya_emu.training.jobs import run_jobs
 from cobaya_emu.training.matter_halo import halo_part
 from cobaya_emu.training.validation import Case
@@ -56,7 +56,7 @@ def linear_cases(work: Path, workers: int | None = None, count: int = 50) -> lis
         del params["sigma8"]  # the spectrum is proportional to the amplitude
         params |= {"As": 2e-9, "num_massive_neutrinos": 1 if index % 3 == 0 else 3}
         tasks.append({"params": params, "z": [0.0, 0.5, 1.0, 2.02, 6.0], "kmax": 6.0})
-    results = run_jobs(transfer_functions, tasks, work / "camb", "CAMB, Mira-Titan box", workers)
+    results = run_camb(tasks, work, "CAMB, Mira-Titan box", workers)
     return [
         Case(task["params"], np.array(task["z"]), done) for task, done in zip(tasks, results, strict=True)
     ]

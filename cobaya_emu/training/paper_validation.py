@@ -14,8 +14,7 @@ from cobaya_emu.galaxy.direct import continue_spectrum, direct_table
 from cobaya_emu.galaxy.power import GalaxyPower, GalaxySpectrum
 from cobaya_emu.galaxy.wiggles import dst_split, gaussian_split, sound_horizon_ratio
 from cobaya_emu.matter.power import MatterPower
-from cobaya_emu.training.boltzmann import transfer_functions
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.boltzmann import run_camb
 from cobaya_emu.training.validation import Case, cases
 
 _ELLS = (0, 2, 4)
@@ -126,7 +125,7 @@ def _table_1_runs(work: Path, workers: int | None) -> dict[tuple[str, int], Case
         z = np.interp(growth("C0", _REDSHIFTS), growth(name, grid), grid).round(4).tolist()
         for n, neutrinos in enumerate(_NEUTRINOS):
             tasks[name, n] = {"params": parameters(name, *neutrinos), "z": z, "kmax": 2.0}
-    done = run_jobs(transfer_functions, list(tasks.values()), work / "camb", "CAMB, Table 1", workers)
+    done = run_camb(list(tasks.values()), work, "CAMB, Table 1", workers)
     return {
         key: Case(task["params"], np.array(task["z"]), result)
         for (key, task), result in zip(tasks.items(), done, strict=True)

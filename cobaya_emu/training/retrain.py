@@ -1,6 +1,7 @@
 """Rebuilding the linear, loop and boost weights from CAMB."""
 
 from collections.abc import Collection, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from cobaya_emu.cosmology.linear import load_model
 from cobaya_emu.emulation.domain import Ranges
 from cobaya_emu.surveys.descriptions import Strict, explain, read_yaml
 from cobaya_emu.training import design, linear, loops
-from cobaya_emu.training.boltzmann import SETTINGS, transfer_functions
-from cobaya_emu.training.jobs import run_jobs, together
+from cobaya_emu.training.boltzmann import SETTINGS, run_camb
+from cobaya_emu.training.jobs import together
 
 STAGES = ("linear", "loops", "boost")
 SHIPPED = {"seed": 1, "shapes": 384, "dark_energy_runs": 576, "streaming_samples": 480, "loop_spectra": 1600}
@@ -85,15 +86,15 @@ def retrain(
         references = [
             design.reference_run(s) for s in design.shape_design(chosen["shapes"], shapes, chosen["seed"])
         ]
-        others = design.dark_energy_design(chosen["dark_energy_runs"], shapes, chosen["seed"])
-        tasks = references + [linear.dark_energy_run(params) for params in others]
-        runs = list(
-            zip(tasks, run_jobs(transfer_functions, tasks, work / "camb", "CAMB", workers), strict=True)
-        )
+        dark = design.dark_energy_design(chosen["dark_energy_runs"], shapes, chosen["seed"])
+        others = dark + design.curvature_design(shapes, chosen["seed"])
+        tasks = references + [linear.correction_run(params) for params in others]
+        runs = zip(tasks, run_camb(tasks, work, "CAMB", workers), strict=True)
         with together(), threadpool_limits(1):
             if mpi.is_main_process():
-                mapped = linear.fit_mapping(runs[: len(references)], ranges, recorded)
-                linear.add_dark_energy(mapped, runs[len(references) :]).save(paths["linear"])
+                weights = linear.fit_mapping(list(islice(runs, len(references))), ranges, recorded)
+                weights = linear.add_dark_energy(weights, list(islice(runs, len(dark))))
+                linear.add_curvature(weights, list(runs)).save(paths["linear"])
     model = load_model(paths["linear"])
     with together(), threadpool_limits(1):
         if "loops" in stages and mpi.is_main_process():

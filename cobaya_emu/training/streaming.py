@@ -36,14 +36,14 @@ def residuals(params: Mapping[str, float], z: float, stretch: float) -> tuple[Ar
     shape = {name: params[name] for name in ("ombh2", "omch2", "mnu", "nnu", "num_massive_neutrinos")}
     reference = unit_cosmology(reference_run(shape)["params"]).rows[0]
     history, ln_a = bg.solve_history(row), -np.log1p(z)
-    lag, rate = mapping.growth_lag(row, history, z), bg.growth(row, history, z)[1]
+    lag = mapping.growth_lag(row, history, z)
     # The reference lags a little too, through its radiation.
     own_lag = mapping.growth_lag(reference, bg.solve_history(reference), max(np.expm1(lag - ln_a), 0.0))
     equal_growth = ln_a - lag + own_lag
     (cb, total), (mapped_cb, mapped_total) = (_evolve(r, np.exp(_LN_X) / stretch) for r in (row, reference))
     excess = np.array([cb(ln_a) - mapped_cb(equal_growth), total(ln_a) - mapped_total(ln_a)])
     on_grid = CubicSpline(_LN_X, excess, axis=1)(grid.LN_X) / mapping.neutrino_fraction(row)
-    return mapping.streaming_inputs(row, history, stretch, z, lag, rate), on_grid[0], on_grid[1]
+    return mapping.streaming_inputs(row, history, stretch, z, lag), on_grid[0], on_grid[1]
 
 
 def _evolve(row: Array, k: Array) -> tuple[CubicSpline, CubicSpline]:

@@ -17,8 +17,7 @@ from cobaya_emu.galaxy.direct import direct_table
 from cobaya_emu.galaxy.power import GalaxyPower, GalaxySpectrum
 from cobaya_emu.galaxy.wiggles import dst_split, sound_horizon_ratio
 from cobaya_emu.training import design
-from cobaya_emu.training.boltzmann import transfer_functions
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.boltzmann import run_camb
 from cobaya_emu.training.linear import log_transfer
 
 _EVOLUTION = {**design.USUAL, "omk": (-0.1, 0.1), "As": (1.2e-9, 3e-9)}
@@ -67,18 +66,20 @@ class Case:
             yield direct_table(_K, power, dst_split(_K, power, ratio), **epoch)
 
 
-def cases(name: str, work: Path, workers: int | None = None, count: int = 100) -> list[Case]:
+def cases(
+    name: str, work: Path, workers: int | None = None, count: int = 100, seed: int = _SEED
+) -> list[Case]:
     """The cosmologies of one of ``SETS``, at z = 0 and three random redshifts. A fifth are flat ΛCDM."""
     box, fixed, z_max = SETS[name]
-    random = np.random.default_rng(_SEED)
+    random = np.random.default_rng(seed)
     tasks: list[dict[str, Any]] = []
-    for index, params in enumerate(design.draw(2 * count, box, _SEED, design.GALAXY_EVOLUTION_RANGES)):
+    for index, params in enumerate(design.draw(2 * count, box, seed, design.GALAXY_EVOLUTION_RANGES)):
         params |= fixed | ({"w": -1.0, "wa": 0.0, "omk": 0.0} if index % 5 == 0 else {})
         params["mnu"] *= (1.0, 1.0, 0.2, 1.0, 1.0, 0.0, 1.0)[index % 7]  # light neutrinos matter most
         z = [0.0, *np.round(z_max * np.sort(random.uniform(0.1, 1, 3)) ** 2, 5).tolist()]
         if len(tasks) < count and design.unit_cosmology(params).rows[0, DE_AT_1000] <= EARLY[0]:
             tasks.append({"params": params, "z": z, "kmax": 26.0})
-    results = run_jobs(transfer_functions, tasks, work / "camb", f"CAMB, {name} set", workers)
+    results = run_camb(tasks, work, f"CAMB, {name} set", workers)
     return [
         Case(task["params"], np.array(task["z"]), done) for task, done in zip(tasks, results, strict=True)
     ]
@@ -129,18 +130,18 @@ def multipole_errors(
     return np.array(own), np.array(monopole), np.array(inside)
 
 
-def validate(out: Path, work: Path, workers: int | None = None) -> None:
+def validate(out: Path, work: Path, workers: int | None = None, seed: int = _SEED) -> None:
     """Print the median and worst error of each quantity, and plot the multipoles' errors against k."""
     from matplotlib.figure import Figure
 
     k = np.linspace(0.01, 0.3, 146)
     figure = Figure(figsize=(11, 6), layout="constrained")
     for name, axes in zip(SETS, figure.subplots(len(SETS), 3, sharex=True, sharey=True), strict=True):
-        tested = cases(name, work, workers)
+        tested = cases(name, work, workers, seed=seed)
         rows = [linear_errors(case) for case in tested]
         errors = {key: np.array([row[key] for row in rows]) for key in rows[0]}
         for model in ("eft", "vdg"):
-            random = np.random.default_rng(_SEED)
+            random = np.random.default_rng(seed)
             found = (multipole_errors(case, model, random, k) for case in tested)
             own, monopole, inside = map(np.concatenate, zip(*found, strict=True))
             chosen, divisor = (own[inside], "itself") if name == "comet" else (monopole, "P0")
