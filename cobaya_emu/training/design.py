@@ -97,14 +97,14 @@ def unit_cosmology(params: Mapping[str, Any], weights: Any = None) -> Cosmology:
 
 
 def dark_energy_design(count: int, shapes: Ranges, seed: int) -> list[dict[str, float]]:
-    """Flat w0-wa cosmologies: densest in the Mira-Titan box, above all where dark energy is early."""
+    """Flat w0-wa cosmologies: densest at usual values, and in the Mira-Titan box where dark energy is early."""
     near = _near_mira_titan(shapes)
     shares = [
-        (1 / 8, near | _MIRA_TITAN),
-        (1 / 4, near | _EARLY),
-        (1 / 6, {**shapes, **USUAL}),
-        (7 / 24, {**shapes, **WIDE}),
-        (1 / 6, near | _EARLIEST),
+        (1 / 12, near | _MIRA_TITAN),
+        (1 / 6, near | _EARLY),
+        (4 / 9, {**shapes, **USUAL}),
+        (7 / 36, {**shapes, **WIDE}),
+        (1 / 9, near | _EARLIEST),
     ]
     return [p for i, (share, box) in enumerate(shares) for p in draw(round(share * count), box, seed + i)]
 

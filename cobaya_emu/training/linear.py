@@ -143,7 +143,7 @@ def _fit_dark_energy(runs: Sequence[Run], model: linear.LinearModel) -> tuple[Pr
     # Small probes give long length scales, which curved models need: no run here is curved.
     probes, y = 0.2 * (spectra.sum(axis=1) * _IMPORTANCE)[:, nodes], coefficients.reshape(len(spectra), -1)
     split = len(late_x)
-    late_process = thinned(fit_jointly(late_x, y[:split], probes[:split], 16)[0], 128)
+    late_process = thinned(fit_jointly(late_x, y[:split], probes[:split], 24)[0], 128)
     return late_process, fit_jointly(x[early], y[split:], probes[split:], 28)[0], basis
 
 

@@ -17,8 +17,8 @@ from cobaya_emu.training.boltzmann import SETTINGS, run_camb
 from cobaya_emu.training.jobs import together
 
 STAGES = ("linear", "loops", "boost")
-SHIPPED = {"seed": 1, "shapes": 384, "dark_energy_runs": 576, "streaming_samples": 480, "loop_spectra": 1600}
-_LEAST = {"seed": 0, "shapes": 96, "dark_energy_runs": 120, "streaming_samples": 64, "loop_spectra": 700}
+SHIPPED = {"seed": 1, "shapes": 384, "dark_energy_runs": 864, "streaming_samples": 480, "loop_spectra": 1600}
+_LEAST = {"seed": 0, "shapes": 96, "dark_energy_runs": 180, "streaming_samples": 64, "loop_spectra": 700}
 _MOST = 5000
 # The k grid reaches 100/Mpc, and 0.5/Mpc for the loops, for sound horizons within about these ranges.
 WIDEST = {
