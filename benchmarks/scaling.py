@@ -4,6 +4,7 @@ python benchmarks/scaling.py
 """
 
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -72,6 +73,15 @@ def desi_window(folder: Path) -> dict[str, Any]:
     }
 
 
+def alignments() -> None:
+    """Shear with the 227 points of DES Y3, which must be installed."""
+    info = example("des_y3")
+    tatt = info["likelihood"]["cobaya_emu.CosmicShear"]
+    for label, options in ("NLA", {"dataset": "des_y3"}), ("TATT", tatt):
+        run = info | {"likelihood": {"cobaya_emu.CosmicShear": options}}
+        print(f"| DES Y3 shear, {label} | | {logposterior_seconds(run, 1501) * 1e6:,.0f} µs |", flush=True)
+
+
 def batches() -> None:
     galaxies, matter, k = GalaxyPower(), MatterPower(), np.linspace(0.005, 0.2, 100)
     priors = {name: {"min": 0.98 * value, "max": 1.02 * value} for name, value in TRUTH.items()}
@@ -103,6 +113,8 @@ def main() -> None:
         through_cobaya("1 × 300 points, `{}: {}`".format(*next(iter(options.items()))), 1500, options)
     with tempfile.TemporaryDirectory() as folder:
         through_cobaya("6 × 72 points, 72 × 1047 windows", 750, {}, samples=6, **desi_window(Path(folder)))
+    if os.environ.get("COBAYA_PACKAGES_PATH"):
+        alignments()
     batches()
 
 

@@ -38,6 +38,18 @@ def test_background_linear_spectrum_and_multipoles_match_camb(params):
         assert over_monopole.max() < 7e-4
 
 
+@pytest.mark.parametrize("omk", [-0.1, 0.1])
+def test_a_curved_spectrum_matches_camb_from_its_lowest_k(planck, omk):
+    boltzmann = pytest.importorskip("cobaya_emu.training.boltzmann")
+    params = planck | {"omk": omk, "mnu": 0.06}
+    found = boltzmann.transfer_functions(params, [0.5], 0.1)
+    chosen = (found["k"] > 3.001 * abs(omk) ** 0.5 * planck["H0"] / 299792.458) & (found["k"] < 0.1)
+    k, transfer = found["k"][chosen], found["total"][0, chosen]
+    expected = 2 * np.pi**2 * planck["As"] * (k / 0.05) ** (planck["ns"] - 1) * k * transfer**2
+    error = np.abs(MatterPower().linear(Cosmology(**params), 0.5, k) / expected - 1)
+    assert k[0] < 3e-4 and error.max() < 0.004 and error[k > 0.002].max() < 2e-4
+
+
 def test_the_linear_spectrum_matches_class_at_high_precision(planck):
     code = pytest.importorskip("classy").Class()
     code.set(

@@ -206,7 +206,7 @@ def test_shared_parameters_and_awkward_text(checkout):
         assert result.terms == pytest.approx(expected, abs=1e-6, rel=0)
 
 
-def test_shear_with_baryons(checkout, tmp_path):
+def test_shear_with_baryons_and_tatt(checkout, tmp_path):
     survey = {"units": "arcmin", "area": 1000, "density": [3, 3], "sigma_e": 0.27}
     survey |= {
         "sources": [{"z": z, "width": 0.2} for z in (0.5, 0.9)],
@@ -215,13 +215,14 @@ def test_shear_with_baryons(checkout, tmp_path):
     cosmology = {"ombh2": 0.0224, "omch2": 0.12, "H0": 68, "ns": 0.96}
     dataset = str(write_mock({**survey, "truth": {**cosmology, "sigma8": 0.8}}, tmp_path / "lens"))
     free = {"sigma8": {"prior": {"min": 0.7, "max": 0.9}}, "A_mod": {"prior": {"min": 0.5, "max": 1.2}}}
+    priors = {"A_IA": 0.5, "A2_IA": {"min": -5, "max": 5}, "b_TA": 1, "dz": 0}
     info = {
         "theory": {"cobaya_emu.Emulator": {"baryons": "amod"}},
-        "likelihood": {"cobaya_emu.CosmicShear": {"dataset": dataset, "priors": {"A_IA": 0.5, "dz": 0}}},
+        "likelihood": {"cobaya_emu.CosmicShear": {"dataset": dataset, "priors": priors}},
         "params": cosmology | free,
     }
     assert set_up(checkout, "lens", info) == 0
-    point = {"sigma8": 0.82, "A_mod": 0.8}
+    point = {"sigma8": 0.82, "A_mod": 0.8, "A2_IA_lens": -1.0}
     (result,) = montepython(checkout, [at(checkout, "lens", "lens", point)])
     assert result.terms["lens_emu"] == pytest.approx(get_model(info).loglike(point)[0], abs=1e-6, rel=0)
 

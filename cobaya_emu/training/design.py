@@ -97,7 +97,7 @@ def unit_cosmology(params: Mapping[str, Any], weights: Any = None) -> Cosmology:
 
 
 def dark_energy_design(count: int, shapes: Ranges, seed: int) -> list[dict[str, float]]:
-    """Flat w0-wa cosmologies: densest at usual values, and in the Mira-Titan box where dark energy is early."""
+    """Flat w0-wa models: densest at usual values, and for early dark energy in the Mira-Titan box."""
     near = _near_mira_titan(shapes)
     shares = [
         (1 / 12, near | _MIRA_TITAN),
