@@ -39,7 +39,7 @@ def test_posterior(packages, name):
 
 
 def test_abacus_against_camb_with_direct_loops(packages):
-    """The reference is another code on CAMB's default precision, whose ripple these small errors can see."""
+    """The reference is another code. It matches CAMB's default precision, whose ripple these errors see."""
     pytest.importorskip("camb")
     mean, width = np.array([[0.1213, 0.0019], [67.56, 0.2], [3.006, 0.026]]).T  # of omch2, H0 and logA
     file, path = EXAMPLES / "abacus_lrg.yaml", packages("abacus_lrg")
