@@ -74,9 +74,8 @@ _elementwise = np.frompyfunc(_massive_neutrinos, 3, 3)
 
 def neutrino_density(mnu: ArrayLike, species: ArrayLike, nnu: ArrayLike) -> Array:
     """ων today, for a mass sum in eV."""
-    return np.asarray(_elementwise(*(np.asarray(value, float) for value in (mnu, species, nnu)))[0], float)[
-        ()
-    ]
+    inputs = (np.asarray(value, float) for value in (mnu, species, nnu))
+    return np.asarray(_elementwise(*inputs)[0], float)[()]
 
 
 @inline

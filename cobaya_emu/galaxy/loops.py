@@ -24,6 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cobaya_emu.emulation.interpolation import uniform_stencil
 from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.galaxy.wiggles import log_spline, require_span
 
@@ -35,8 +36,7 @@ _K = np.exp(_LN_K)
 _CUTS, _CUT_WIDTH = (1e-5, 100.0), 0.15  # 1/Mpc, and in ln k: sharp cuts would ring
 _LEADING_ORDER = 2e-4  # 1/Mpc; below it each integral follows its leading power of k
 _HIGHEST = 20.0  # 1/Mpc; the output stays clear of the cut
-_TAPS = np.arange(-3, 5)  # nodes of the Lagrange interpolation to the output
-_OTHER_TAPS = np.array([np.delete(_TAPS, tap) for tap in range(_TAPS.size)])
+_TAPS = 8  # nodes of the Lagrange interpolation to the output
 
 # The convolutions ⟨Kⁿ (k·q)^v q^a p^b⟩, as (n, v, a, b). Under ⟨⟩, q and p may be swapped, so T = k·q/q².
 _CONVOLUTIONS = (
@@ -146,9 +146,8 @@ def _integrals(power: Array) -> Array:
 def _resample(integrals: Array, k: Array) -> Array:
     """``integrals`` [spectrum, block, _K] at ``k``."""
     held = np.maximum(k, _LEADING_ORDER)
-    node, offset = np.divmod((np.log(held) - _LN_K[0]) / _STEP, 1)
-    weights = ((offset - _OTHER_TAPS[..., None]) / (_TAPS[:, None] - _OTHER_TAPS)[..., None]).prod(axis=1)
-    values = np.einsum("sbtk,tk->sbk", integrals.take(node.astype(int) + _TAPS[:, None], axis=-1), weights)
+    first, weights = uniform_stencil((np.log(held) - _LN_K[0]) / _STEP, _TAPS)
+    values = np.einsum("sbkt,kt->sbk", integrals.take(first[:, None] + np.arange(_TAPS), axis=-1), weights)
     return values * (k / held) ** _LOW_K_POWERS[:, None]
 
 

@@ -9,9 +9,9 @@ grow as D⁴. Their weights are b_TA times the second line of q_i, and
 
     5 A₂ C₁ρ Ωm/D²(z) [(1 + z)/(1 + z_pivot)]^η₂ n_i dz/dχ
 
-Three grids in redshift keep it cheap. The theory gives P
-and distances on the coarsest. The sum over ℓ, which no nuisance parameter enters, is done on the ``nodes``.
-The weights q, which are as rough as n(z), live in narrow ``cells``.
+Three grids in redshift keep it cheap. The theory gives P and distances on the coarsest. The sum over ℓ, which
+no nuisance parameter enters, is done on the ``nodes``. The weights q, which are as rough as n(z), live in
+narrow ``cells``.
 """
 
 import math
@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cobaya_emu.cosmology.background import SPEED_OF_LIGHT
+from cobaya_emu.emulation.interpolation import uniform_stencil
 from cobaya_emu.emulation.kernels import Array, add_rows, dot, exp, inline, kernel, log, matrix, pack, vector
 from cobaya_emu.likelihoods import shear_angles
 from cobaya_emu.likelihoods.shear_tidal import FIELDS, continue_linearly, loop_weights, tidal_spectra
@@ -203,18 +204,10 @@ def _project(
             ln_power[i, j] = log(power[i, j])
 
     # ℓ + ½ and k have the same logarithmic step, so one set of Lagrange weights serves every ℓ of a node.
-    ln_distance, first, taps = np.empty(_NODES), np.empty(_NODES, np.int64), np.empty((_NODES, _TAPS))
+    ln_distance = np.empty(_NODES)
     for node in range(_NODES):
         ln_distance[node] = math.log(dot(to_nodes[node], transverse))
-        place = (constants[0] - ln_distance[node]) / _LN_STEP
-        first[node] = math.floor(place) - (_TAPS // 2 - 1)
-        for tap in range(_TAPS):
-            above = below = 1.0
-            for other in range(_TAPS):
-                if other != tap:
-                    above *= place - first[node] - other
-                    below *= tap - other
-            taps[node, tap] = above / below
+    first, taps = uniform_stencil((constants[0] - ln_distance) / _LN_STEP, _TAPS)
 
     count = operator.shape[1]
     transfer = np.empty((len(_TERMS) if linear.size else 1, len(operator), _NODES))

@@ -15,6 +15,7 @@ from functools import cache
 
 import numpy as np
 
+from cobaya_emu.emulation.interpolation import uniform_stencil
 from cobaya_emu.emulation.kernels import Array, add_rows, exp, kernel, matrix, pack
 
 FIELDS = ((0, 1), (0, 2), (1, 1), (1, 2), (2, 2))  # a and b of each spectrum
@@ -22,7 +23,7 @@ _SPECTRA = len(FIELDS)
 _WITHOUT_B = 2  # the density has no B mode
 _LIMITS = 29 / 210, 29 / 630  # of K_0(k, −q) K_b(q, p), averaged over directions
 _REACH = 76  # nodes on either side of k over which the loops run
-_TAPS = np.arange(-2, 4)
+_TAPS = 6
 _BLOCK = 32  # products that are kept at a time
 
 
@@ -54,13 +55,10 @@ def _gauss(low: Array, high: Array, count: int) -> tuple[Array, Array]:
 
 def _interpolation(ratio: Array, step: float) -> Array:
     """The matrix [..., node] that gives P at ``ratio`` times k, from P at the nodes within reach of k."""
-    node, offset = np.divmod(np.log(ratio) / step, 1)
-    out = np.zeros((*ratio.shape, 2 * _REACH + 1))
-    for tap in _TAPS:
-        others = _TAPS[tap != _TAPS]
-        weight = ((offset[..., None] - others) / (tap - others)).prod(-1, keepdims=True)
-        np.put_along_axis(out, node.astype(int)[..., None] + tap + _REACH, weight, -1)
-    return out
+    first, weights = uniform_stencil(np.log(ratio).ravel() / step + _REACH, _TAPS)
+    out = np.zeros((ratio.size, 2 * _REACH + 1))
+    np.put_along_axis(out, first[:, None] + np.arange(_TAPS), weights, 1)
+    return out.reshape(*ratio.shape, -1)
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 from cobaya_emu.cosmology import background as bg
 from cobaya_emu.cosmology import grid, linear
 from cobaya_emu.cosmology.variance import sigma
+from cobaya_emu.emulation.interpolation import lagrange
 from cobaya_emu.emulation.kernels import Array, add_rows, exp, inline, kernel, log, pack, vector
 from cobaya_emu.emulation.process import output_size, predict
 from cobaya_emu.emulation.weights import Weights
@@ -56,24 +57,6 @@ def _predict(packed: Array, all_features: Array, out: Array) -> None:
 
 
 @kernel
-def _lagrange(nodes: Array, at: float, weights: Array) -> int:
-    """Fill the ``weights`` that interpolate at ``at`` among rising ``nodes``; return the first node used."""
-    low, high = 0, nodes.size
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if nodes[middle] <= at else (low, middle)
-    first = min(max(low - 1, 0), nodes.size - weights.size)
-    for i in range(weights.size):
-        above = below = 1.0
-        for j in range(weights.size):
-            if j != i:
-                above *= at - nodes[first + j]
-                below *= nodes[first + i] - nodes[first + j]
-        weights[i] = above / below
-    return first
-
-
-@kernel
 def _epochs_around(
     s: linear.Solution, epochs: Array, times: Array, z: float, shares: Array
 ) -> tuple[int, int]:
@@ -82,7 +65,7 @@ def _epochs_around(
         if abs(z - epochs[epoch]) < 1e-8:
             shares[0] = 1.0
             return epoch, epoch + 1
-    start = _lagrange(times, -features.log_growth(s, z), shares)
+    start = lagrange(times, -features.log_growth(s, z), shares)
     return start, start + shares.size
 
 
@@ -121,7 +104,7 @@ def _add_own(own_k: Array, residual: Array, scale: float, k: Array, out: Array) 
     """out += scale · ``residual`` [own k] at ``k``. It holds past the last k, and fades below the first."""
     weights = np.empty(_ORDER)
     for i in range(k.size):
-        first = _lagrange(own_k, min(max(k[i], own_k[0]), own_k[-1]), weights)
+        first = lagrange(own_k, min(max(k[i], own_k[0]), own_k[-1]), weights)
         fade = scale * min(k[i] / own_k[0], 1.0) ** 2
         for tap in range(_ORDER):
             out[i] += fade * weights[tap] * residual[first + tap]
@@ -159,7 +142,7 @@ def _add_feedback(
         grid.interpolate(flat[i * grid.SIZE :], first, weights, tables[i])
     shares = np.empty(_ORDER)
     for n in range(z.size):
-        start = _lagrange(times, math.log1p(z[n]), shares)
+        start = lagrange(times, math.log1p(z[n]), shares)
         add_rows(shares, tables[start : start + _ORDER], out[n])
 
 

@@ -1,7 +1,6 @@
 """Rebuilding the linear, loop and boost weights from CAMB."""
 
 from collections.abc import Collection, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -89,12 +88,13 @@ def retrain(
         dark = design.dark_energy_design(chosen["dark_energy_runs"], shapes, chosen["seed"])
         others = dark + design.curvature_design(shapes, chosen["seed"])
         tasks = references + [linear.correction_run(params) for params in others]
-        runs = zip(tasks, run_camb(tasks, work, "CAMB", workers), strict=True)
+        runs = list(zip(tasks, run_camb(tasks, work, "CAMB", workers), strict=True))
+        first_dark, first_curved = len(references), len(references) + len(dark)
         with together(), threadpool_limits(1):
             if mpi.is_main_process():
-                weights = linear.fit_mapping(list(islice(runs, len(references))), ranges, recorded)
-                weights = linear.add_dark_energy(weights, list(islice(runs, len(dark))))
-                linear.add_curvature(weights, list(runs)).save(paths["linear"])
+                weights = linear.fit_mapping(runs[:first_dark], ranges, recorded)
+                weights = linear.add_dark_energy(weights, runs[first_dark:first_curved])
+                linear.add_curvature(weights, runs[first_curved:]).save(paths["linear"])
     model = load_model(paths["linear"])
     with together(), threadpool_limits(1):
         if "loops" in stages and mpi.is_main_process():
