@@ -13,7 +13,6 @@ from cobaya_emu import Cosmology, GalaxyPower
 from cobaya_emu.cosmology import grid, linear
 from cobaya_emu.galaxy import table as layout
 from cobaya_emu.galaxy.direct import direct_table
-from cobaya_emu.galaxy.loops import loop_blocks
 from cobaya_emu.galaxy.power import GalaxySpectrum
 from cobaya_emu.galaxy.wiggles import gaussian_split, log_spline
 
@@ -83,50 +82,23 @@ def test_pkmu_is_pbjs(name, resummed):
     assert worst < 5e-4
 
 
-@cache
-def with_a_node_at(name, resummed, node):
-    """A direct table whose grid is stretched to hold k = ``node``, so that nothing is interpolated there."""
-    header, columns = read(name, "linear")
-    k, spectra = columns[:, 0], columns.T[[1 + resummed, 1]]
-    stretch, table = grid.X[np.searchsorted(grid.X, node)] / node, np.empty((layout.ROWS, layout.NODES))
-    smooth, full = np.exp(log_spline(k, spectra, grid.LN_X - np.log(stretch)))
-    layout.set_linear(table, smooth.copy(), full.copy(), stretch, header["f"], 0.4)
-    blocks = loop_blocks(k, spectra, grid.X[: layout.NODES] / stretch)
-    table[layout.SMOOTH + 1 : layout.FULL], table[layout.FULL + 1 :] = blocks
-    return table
-
-
-def pole_errors(name, resummed, model, table_for):
-    """[set, ell, k] over tree level."""
-    rows, errors = read(name, f"{model}_poles")[1], []
+@each_cosmology
+@with_and_without_ir
+@pytest.mark.parametrize("model", ["eft", "vdg"])
+def test_multipoles_match_the_tables(name, resummed, model):
+    rows, spectrum, errors = (
+        read(name, f"{model}_poles")[1],
+        GalaxySpectrum(direct(name, resummed), model),
+        [],
+    )
     for which, params in SETS.items():
         k, *expected = rows[rows[:, 0] == which, 1:].T
         if model == "vdg":
             params = {**params, "avir": 5.0}
             params.pop("cnlo", None)
-        found = np.transpose(
-            [GalaxySpectrum(table_for(each), model).multipoles(each, **params) for each in k]
-        )
+        found = np.transpose([spectrum.multipoles(each, **params) for each in k])  # the fewest nodes in μ
         errors.append((found - expected[3 * resummed :][:3]) / kaiser_poles(name, k, params["b1"]))
-    return np.array(errors)
-
-
-@each_cosmology
-@with_and_without_ir
-@pytest.mark.parametrize("model", ["eft", "vdg"])
-def test_multipoles_match_the_tables(name, resummed, model):
-    errors = pole_errors(name, resummed, model, lambda k: with_a_node_at(name, resummed, k))
-    check_poles(f"{name}, {model}", errors)
-
-
-@each_cosmology
-@pytest.mark.parametrize("model", ["eft", "vdg"])
-def test_multipoles_match_the_tables_between_nodes(name, model):
-    """CAMB's spectrum is rough at 3e-5 between the nodes, and the EFT's P4 magnifies that beyond k = 0.2."""
-    errors = pole_errors(name, True, model, lambda k: direct(name))
-    print(f"{name}, {model}, interpolated:", abs(errors).max(axis=(0, 2)))
-    check_poles("up to k = 0.2", errors[..., :13])
-    assert abs(errors[:, :2]).max() < 5e-4
+    check_poles(f"{name}, {model}", np.array(errors))
 
 
 @each_cosmology
@@ -277,6 +249,7 @@ def test_correlation_function_is_the_transform_of_direct_loops(name, model, extr
     "params",
     [
         {"avir": 7, "q_par": 1.03, "q_perp": 0.97},
+        {"avir": 5.5},
         {"avir": 15},
         {"avir": 15, "q_par": 0.9, "q_perp": 1.1, "sigma_z": 0.002},
         {"avir": 5, "q_par": 0.9, "q_perp": 1.1, "sigma_z": 0.003},
@@ -295,4 +268,4 @@ def test_the_rule_in_mu_resolves_damping_and_distortion(planck, params):
         tree = spectrum.using(model="eft", order="linear").multipoles(k, b1=2)
         expected = rule @ spectrum.pkmu(k, mu, **SETS[2], **params)
         error = abs(spectrum.multipoles(k, **SETS[2], **params) - expected)
-        assert (error / np.maximum(abs(expected), tree)).max() < 5e-4
+        assert (error / np.maximum(abs(expected), tree)).max() < 2e-4

@@ -9,9 +9,8 @@ from cobaya.run import run
 from cobaya.theory import Theory
 
 from cobaya_emu import Cosmology, GalaxyPower, MatterPower
-from cobaya_emu.cosmology import grid
 from cobaya_emu.galaxy import direct
-from cobaya_emu.galaxy.table import SMOOTH
+from cobaya_emu.galaxy.table import FINE_X, SMOOTH
 from cobaya_emu.galaxy.wiggles import gaussian_split
 
 EMULATOR = "cobaya_emu.Emulator"
@@ -180,10 +179,10 @@ def test_the_exact_mode_agrees_with_the_emulator(code):
 def test_the_gaussian_split_gets_the_runs_parameters():
     params = CAMB | {"ns": 0.85, "omch2": 0.15}
     table = exact_spectrum("camb", params, wiggle_split="gaussian").table
-    cosmo, k, nodes = Cosmology(**params), np.geomspace(1e-5, 100, 2000), slice(30, 140)
+    cosmo, k, nodes = Cosmology(**params), np.geomspace(1e-5, 100, 2000), slice(60, 280)
     power = MatterPower().linear(cosmo, 0.5, k, "cb")
     smooth = gaussian_split(k, power, cosmo.ombh2, cosmo.omegam * cosmo.h**2, cosmo.ns)
-    np.testing.assert_allclose(table[SMOOTH, nodes], np.interp(grid.X[nodes], k, smooth), rtol=1e-3)
+    np.testing.assert_allclose(table[SMOOTH, nodes], np.interp(FINE_X[nodes], k, smooth), rtol=1e-3)
 
 
 def test_the_exact_mode_serves_models_beyond_the_emulator():

@@ -9,13 +9,11 @@ from scipy.special import eval_legendre, spherical_jn
 from survey_files import K, describe, model, spectrum, write_tables
 
 from cobaya_emu import Cosmology, GalaxyPower, OutOfRange
-from cobaya_emu.cosmology import grid
-from cobaya_emu.galaxy import table as layout
 from cobaya_emu.galaxy.binning import bin_average, box_modes
+from cobaya_emu.galaxy.direct import direct_table
 from cobaya_emu.galaxy.hankel import correlation_matrix, spherical_bessel
-from cobaya_emu.galaxy.loops import loop_blocks
 from cobaya_emu.galaxy.power import GalaxySpectrum
-from cobaya_emu.galaxy.wiggles import dst_split, log_spline, sound_horizon_ratio
+from cobaya_emu.galaxy.wiggles import dst_split, sound_horizon_ratio
 from cobaya_emu.surveys.load import load_dataset
 from cobaya_emu.surveys.write import write_dataset
 
@@ -146,13 +144,8 @@ def test_correlation_function_against_direct_loops_to_high_k(planck, z):
     cosmo = Cosmology(**planck, mnu=0)
     k_linear, linear, _ = np.loadtxt(Path(__file__).parent / "reference/one_loop/planck_linear.txt").T
     linear = linear * (cosmo.growth_factor(z) / cosmo.growth_factor(0.5)) ** 2
-    spectra = np.array([dst_split(k_linear, linear, sound_horizon_ratio(0.02237, 0.12)), linear])
-    table = np.empty((layout.ROWS, 176))  # reaches past k = 5/Mpc
-    on_grid = np.exp(log_spline(k_linear, spectra, grid.LN_X))
-    layout.set_linear(table, *on_grid, 1.0, cosmo.growth_rate(z), 5.0)
-    table[0, layout.Z] = z
-    blocks = loop_blocks(k_linear, spectra, grid.X[:176])
-    table[layout.SMOOTH + 1 : layout.FULL], table[layout.FULL + 1 :] = blocks
+    smooth = dst_split(k_linear, linear, sound_horizon_ratio(0.02237, 0.12))
+    table = direct_table(k_linear, linear, smooth, z=z, rate=cosmo.growth_rate(z), hubble=1, distance=1, h=1)
 
     s, k = np.linspace(40, 200, 33), np.arange(5e-4, 5, 1e-3)
     cut = k**2 * 1e-3 / (2 * np.pi**2) * np.exp(-((k / 2.2) ** 4))

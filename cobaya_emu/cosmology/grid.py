@@ -21,32 +21,32 @@ def position(x: float) -> float:
     return place if place > 2.0 else 2.0
 
 
-def _nodes() -> Array:
+def at_positions(places: Array) -> Array:
+    """The x at which ``position`` has these values."""
     x = np.geomspace(_LOWEST / 2, 1e3, 4000)
-    ln_x = np.interp(
-        np.arange(SIZE), _PER_EFOLD * np.log(x / _LOWEST) + _EXTRA * x / (x + _DENSEST), np.log(x)
-    )
+    ln_x = np.interp(places, _PER_EFOLD * np.log(x / _LOWEST) + _EXTRA * x / (x + _DENSEST), np.log(x))
     for _ in range(2):  # Newton's method
         share = 1 / (1 + _DENSEST * np.exp(-ln_x))
-        excess = _PER_EFOLD * (ln_x - np.log(_LOWEST)) + _EXTRA * share - np.arange(SIZE)
+        excess = _PER_EFOLD * (ln_x - np.log(_LOWEST)) + _EXTRA * share - places
         ln_x -= excess / (_PER_EFOLD + _EXTRA * share * (1 - share))
     return np.exp(ln_x)
 
 
-X = _nodes()
+X = at_positions(np.arange(SIZE))
 LN_X = np.log(X)
 X_RANGE = float(X[2]), float(X[-3]) * (1 - 1e-9)  # where interpolation has all its nodes
 LN_X_STEP = 1 / (_PER_EFOLD + _EXTRA * _DENSEST * X / (X + _DENSEST) ** 2)  # dln x per node
 
 
 @kernel
-def locate(k: Array, stretch: float, first: Array, weights: Array) -> None:
+def locate(k: Array, stretch: float, density: float, first: Array, weights: Array) -> None:
     """Prepare six-point Lagrange interpolation at ``k``, with k · stretch within ``X_RANGE``.
 
-    Fills ``first`` [k] (uint32) with the first node used, and ``weights`` [TAPS, k].
+    The values will have ``density`` nodes per step of the grid. Fills ``first`` [k] (uint32) with the first
+    node used, and ``weights`` [TAPS, k].
     """
     for i in range(k.size):
-        place = position(k[i] * stretch)
+        place = density * position(k[i] * stretch)
         node = np.int32(place)
         first[i] = node - 2
         t = place - node
@@ -71,7 +71,7 @@ def interpolate(values: Array, first: Array, weights: Array, out: Array) -> None
 
 @kernel
 def stencil(k: Array, stretch: float) -> tuple[Array, Array]:
-    """``first`` and ``weights`` of ``locate``, newly allocated."""
+    """``first`` and ``weights`` of ``locate`` for the grid itself, newly allocated."""
     first, weights = np.empty(k.size, np.uint32), np.empty((TAPS, k.size))
-    locate(k, stretch, first, weights)
+    locate(k, stretch, 1.0, first, weights)
     return first, weights

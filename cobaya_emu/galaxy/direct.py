@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cobaya_emu.cosmology import grid
 from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.galaxy import table as layout
 from cobaya_emu.galaxy.loops import loop_blocks
@@ -60,12 +59,14 @@ def direct_table(
 
     k must cover 1e-4 to 25. ``hubble`` is H(z) in km/s/Mpc and ``distance`` is D_M(z) in Mpc.
     """
-    nodes = int(np.searchsorted(grid.X, K_MAX)) + 3
+    nodes = layout.FINE_X[: np.searchsorted(layout.FINE_X, K_MAX) + 3]
     spectra = np.array([smooth, power])
-    on_grid = np.exp(log_spline(k, spectra, grid.LN_X))
-    table = np.empty((layout.ROWS, nodes))
-    layout.set_linear(table, on_grid[0].copy(), on_grid[1].copy(), 1.0, rate, K_MAX)
+    fine = np.exp(log_spline(k, spectra, np.log(layout.FINE_X)))
+    on_grid = fine[:, :: layout.FINE_DENSITY].copy()
+    table = np.empty((layout.ROWS, nodes.size))
+    layout.start_header(table, on_grid[0], on_grid[1], 1.0, layout.FINE_DENSITY, rate, K_MAX)
     layout.set_epoch(table, z, hubble, distance, h)
-    layout.set_amplitudes(table, on_grid[1].copy())
-    table[layout.SMOOTH + 1 : layout.FULL], table[layout.FULL + 1 :] = loop_blocks(k, spectra, grid.X[:nodes])
+    layout.set_amplitudes(table, on_grid[1])
+    table[[layout.SMOOTH, layout.FULL]] = fine[:, : nodes.size]
+    table[layout.SMOOTH + 1 : layout.FULL], table[layout.FULL + 1 :] = loop_blocks(k, spectra, nodes)
     return table

@@ -87,7 +87,9 @@ def fill_spectra(s: linear.Solution, loops: Array, z: float, table: Array) -> Ar
     for i in range(grid.SIZE):
         smooth[i] = exp(full[i] - smooth[i])
     linear.exponentiate(full)
-    layout.set_linear(table, smooth, full, s.stretch, rate, K_MAX)
+    for i in range(layout.NODES):
+        table[layout.SMOOTH, i], table[layout.FULL, i] = smooth[i], full[i]
+    layout.start_header(table, smooth, full, s.stretch, 1, rate, K_MAX)
     distance = bg.transverse_distance(s.row, bg.comoving_distance(s.row, s.history, z))
     layout.set_epoch(table, z, bg.hubble(s.row, z), distance, s.row[bg.H0] / 100)
     _emulate_blocks(vector(loops, 0), smooth, s.stretch, table[layout.SMOOTH + 1 : layout.FULL])

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cobaya_emu.cosmology import grid, linear
+from cobaya_emu.cosmology import linear
 from cobaya_emu.cosmology.background import SPEED_OF_LIGHT
 from cobaya_emu.emulation.kernels import Array, inline, kernel, matrix, pack, vector
 from cobaya_emu.galaxy import bias, emulator, projection
@@ -56,8 +56,9 @@ def _leading_order(table: Array, order: int, b1: float, f: float, term: Array) -
     edited = table.copy()
     smooth = layout.FULL if order == _LINEAR else layout.SMOOTH
     full = layout.SMOOTH if order == _NO_WIGGLE else layout.FULL
+    x = layout.nodes_of(table[0])
     for i in range(table.shape[1]):
-        k2 = (grid.X[i] / table[0, layout.STRETCH]) ** 2
+        k2 = (x[i] / table[0, layout.STRETCH]) ** 2
         edited[layout.SMOOTH, i], edited[layout.FULL, i] = table[smooth, i] / k2, table[full, i] / k2
     weight, term[0] = -term[0] / 2, 0.0
     term[2] = weight * (b1 * b1 + 2 * b1 * f / 3 + f * f / 5)

@@ -38,11 +38,11 @@ def model_code(model: str) -> int:
 
 @inline
 def node_count(k: float, virial: float, smearing: float, anisotropy: float) -> float:
-    """The nodes in μ that keep P0, P2 and P4 to 0.05% up to k, in 1/Mpc; the constants are fitted.
+    """The nodes in μ that keep P0, P2 and P4 to 0.02% up to k, in 1/Mpc; the constants are fitted.
 
     ``virial`` is f avir and ``smearing`` is √(σ_r² + f²σv²), in observed Mpc; ``anisotropy`` is q∥/q⊥.
     """
-    damping = 3 + k * math.sqrt((1.7 * virial) ** 2 + (1.35 * smearing) ** 2)
+    damping = 4 + k * math.sqrt((2.1 * virial) ** 2 + (1.35 * smearing) ** 2)
     return max(damping, 5 + 45 * k * abs(math.log(anisotropy)))
 
 
@@ -96,7 +96,7 @@ def _block_weights(b1: float, b2: float, g2: float, f: float, mu2: float, vdg: b
 @kernel
 def _resum(table: Array, model: int, bias: Array, f: float, mu2: float, out: Array) -> None:
     """Write, for the leading nodes at one μ: tree level plus loops, the g21 term, and P_LO."""
-    header, z1 = table[0], bias[0] + f * mu2
+    header, x, z1 = table[0], layout.nodes_of(table[0]), bias[0] + f * mu2
     weights = np.array((z1 * z1, *_block_weights(bias[0], bias[1], bias[2], f, mu2, model == VDG)))
     damping = (1 + f * mu2 * (2 + f)) * header[layout.SIGMA2]
     damping = (damping + f * f * mu2 * (mu2 - 1) * header[layout.DELTA_SIGMA2]) / header[layout.STRETCH] ** 2
@@ -106,10 +106,10 @@ def _resum(table: Array, model: int, bias: Array, f: float, mu2: float, out: Arr
     add_rows(weights, table[layout.FULL :], third)
     # Loops over few arrays at a time, since those are the ones that the compiler vectorises.
     for i in range(main.size):
-        leading[i] = exp(-damping * grid.X[i] ** 2)
+        leading[i] = exp(-damping * x[i] ** 2)
     for i in range(main.size):
         wiggles = table[layout.FULL, i] - table[layout.SMOOTH, i]
-        main[i] += leading[i] * (third[i] - main[i] + z1 * z1 * damping * grid.X[i] ** 2 * wiggles)
+        main[i] += leading[i] * (third[i] - main[i] + z1 * z1 * damping * x[i] ** 2 * wiggles)
     for i in range(main.size):
         smooth = table[layout.SMOOTH + 1 + _R1, i]
         third[i] = 4 * z1 * (smooth + leading[i] * (table[layout.FULL + 1 + _R1, i] - smooth))
@@ -158,7 +158,8 @@ def project(
     reach *= unit / min(q_par, q_perp)
     if not reach <= header[layout.K_MAX] * (1 + 1e-12):
         return reach
-    count = min((int(grid.position(reach * stretch)) + 11) // 8 * 8, table.shape[1])
+    x, density = layout.nodes_of(header), header[layout.DENSITY]
+    count = min((int(density * grid.position(reach * stretch)) + 11) // 8 * 8, table.shape[1])
 
     on_nodes, on_k, summed = np.empty((3, count)), np.zeros((3, k.size)), np.empty(count)
     first, weights = np.empty(k.size, np.uint32), np.empty((grid.TAPS, k.size))
@@ -171,7 +172,7 @@ def project(
         mu2 = observed / (q_par**2 * dilation2)
         to_grid, nlo = math.sqrt(dilation2) * unit * stretch, (f * f * mu2 * (bias[0] + f * mu2)) ** 2
         _resum(table, model, bias, f, mu2, on_nodes)
-        grid.locate(k, to_grid, first, weights)
+        grid.locate(k, to_grid, density, first, weights)
         for i in range(k.size):  # below the grid the spectrum is proportional to k
             factor[i] = unit**3 * min(1.0, k[i] * (to_grid / grid.X[2]))
         _damp(factor, k, header[layout.SIGMA_V2] * unit**2, bias, streaming, mu2 * dilation2)
@@ -180,7 +181,7 @@ def project(
         interpolated = False
         for t in range(len(terms)):
             if terms[t, 0]:
-                _combine(terms[t], on_nodes, grid.X, (unit * stretch) ** -2, mu2, nlo, summed)
+                _combine(terms[t], on_nodes, x, (unit * stretch) ** -2, mu2, nlo, summed)
                 grid.interpolate(summed, first, weights, power)
             else:
                 if not interpolated:

@@ -2,6 +2,9 @@
 
 A table is [row, node]. Row 0 is a header of scalars. Then come the linear cb spectrum and its eleven
 loop blocks (``loops.BLOCKS``), first without wiggles and then with. Units are Mpc.
+
+An emulated table has the grid's own nodes. A direct one has ``FINE_X``, since its spectrum may have any
+small features, and the loops magnify those up to fiftyfold in P4.
 """
 
 import math
@@ -10,13 +13,16 @@ import numpy as np
 
 from cobaya_emu.cosmology import grid
 from cobaya_emu.cosmology.variance import sigma
-from cobaya_emu.emulation.kernels import Array, dot, kernel
+from cobaya_emu.emulation.kernels import Array, dot, inline, kernel
 
 NODES = 136  # reaches k = 0.5/Mpc for the largest sound horizon
+FINE_DENSITY = 2
+FINE_X = grid.at_positions(np.arange(FINE_DENSITY * grid.SIZE) / FINE_DENSITY)
 BLOCK_COUNT = 11
 SMOOTH, FULL, ROWS = 1, 2 + BLOCK_COUNT, 3 + 2 * BLOCK_COUNT
-# The header. SIGMA8 and SIGMA12 are of the cb spectrum at this redshift.
-STRETCH, K_MAX, RATE, SIGMA2, DELTA_SIGMA2, SIGMA_V2, Z, HUBBLE, DISTANCE, H, SIGMA8, SIGMA12 = range(12)
+# The header. DENSITY is the nodes per step of the grid. SIGMA8 and SIGMA12 are of the cb spectrum at Z.
+STRETCH, DENSITY, K_MAX, RATE, SIGMA2, DELTA_SIGMA2, SIGMA_V2 = range(7)
+Z, HUBBLE, DISTANCE, H, SIGMA8, SIGMA12 = range(7, 13)
 
 _SEPARATION, _BAO_SCALE = 0.14, 158.0  # ks in 1/Mpc and rB in Mpc, of the infrared resummation
 
@@ -35,20 +41,26 @@ _Q, _SIGMA2_WEIGHTS, _DELTA_SIGMA2_WEIGHTS = _infrared_rule(24)
 _SIGMA_V2_WEIGHTS = grid.X * grid.LN_X_STEP / (6 * math.pi**2)
 
 
+@inline
+def nodes_of(header: Array) -> Array:
+    """k · stretch at the nodes of the table with this ``header``, and beyond them."""
+    return grid.X if header[DENSITY] == 1 else FINE_X
+
+
 @kernel
-def set_linear(table: Array, smooth: Array, full: Array, stretch: float, rate: float, k_max: float) -> None:
-    """Fill in what does not need the loops, from P_nw and P on the whole grid.
+def start_header(
+    table: Array, smooth: Array, full: Array, stretch: float, density: int, rate: float, k_max: float
+) -> None:
+    """Fill the header up to ``SIGMA_V2``, from P_nw and P on the whole grid.
 
     Σ² and δΣ² damp the BAO across and along the line of sight; σv² is COMET v2's Eq. 17.
     """
     header = table[0]
     header[:] = np.nan
-    for i in range(table.shape[1]):
-        table[SMOOTH, i], table[FULL, i] = smooth[i], full[i]
     first, weights = grid.stencil(_Q, stretch)
     soft = np.empty(_Q.size)
     grid.interpolate(smooth, first, weights, soft)
-    header[STRETCH], header[K_MAX], header[RATE] = stretch, k_max, rate
+    header[STRETCH], header[DENSITY], header[K_MAX], header[RATE] = stretch, density, k_max, rate
     header[SIGMA2], header[DELTA_SIGMA2] = dot(soft, _SIGMA2_WEIGHTS), dot(soft, _DELTA_SIGMA2_WEIGHTS)
     header[SIGMA_V2] = dot(full, _SIGMA_V2_WEIGHTS) / stretch
 

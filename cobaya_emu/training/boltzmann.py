@@ -8,7 +8,7 @@ import camb
 import numpy as np
 
 from cobaya_emu.plugins.exact import CAMB_ACCURACY
-from cobaya_emu.training.jobs import Task, run_jobs
+from cobaya_emu.training.jobs import Task, camb_folder, run_jobs
 
 _BAO_KMAX = 2.0  # 1/Mpc; CAMB's dense sampling is needed only below this
 SETTINGS = {
@@ -34,7 +34,7 @@ def camb_parameters(params: Mapping[str, float]) -> Any:
 def run_camb(tasks: Sequence[Task], work: Path, label: str, workers: int | None) -> list[dict[str, Any]]:
     """``transfer_functions`` of each task, kept under ``work``. Runs at another accuracy are not reused."""
     tasks = [{**task, "accuracy": CAMB_ACCURACY} for task in tasks]
-    return run_jobs(transfer_functions, tasks, work / "camb", label, workers)
+    return run_jobs(transfer_functions, tasks, camb_folder(work), label, workers)
 
 
 def transfer_functions(

@@ -56,6 +56,13 @@ def run_jobs(
     return [_read(path) for path in paths]
 
 
+def camb_folder(work: Path) -> Path:
+    """Where jobs that run CAMB are kept. Its versions differ by 1e-4 in P(k), which is too much to mix."""
+    import camb
+
+    return work / f"camb-{camb.__version__}"
+
+
 @contextmanager
 def together() -> Iterator[Callable[[], bool]]:
     """A block that all MPI ranks leave together: if it raises on one, it raises on all.

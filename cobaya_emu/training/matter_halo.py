@@ -18,7 +18,7 @@ from cobaya_emu.emulation.weights import Weights
 from cobaya_emu.matter import features, spectra
 from cobaya_emu.training import design
 from cobaya_emu.training.fitting import fit_process
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.jobs import camb_folder, run_jobs
 
 _REDSHIFTS = (6.0, 4.3, 3.0, 2.0, 1.3, 0.7, 0.3, 0.0)
 _K = np.geomspace(1e-3, 100, 400)  # 1/Mpc
@@ -89,7 +89,7 @@ def halo_runs(work: Path, workers: int | None = None) -> list[tuple[dict[str, fl
         {"params": params, "variants": variants[n * _VARIANTS_PER_RUN : (n + 1) * _VARIANTS_PER_RUN]}
         for n, params in enumerate(transfers)
     ]
-    results = run_jobs(hmcode_ratios, tasks, work / "camb", "HMcode", workers)
+    results = run_jobs(hmcode_ratios, tasks, camb_folder(work), "HMcode", workers)
     return [
         (task["params"] | variant, boost, feedback)
         for task, result in zip(tasks, results, strict=True)

@@ -15,7 +15,7 @@ from cobaya_emu.galaxy.power import GalaxyPower, GalaxySpectrum
 from cobaya_emu.galaxy.wiggles import dst_split, gaussian_split, sound_horizon_ratio
 from cobaya_emu.matter.power import MatterPower
 from cobaya_emu.training.boltzmann import run_camb
-from cobaya_emu.training.validation import Case, cases
+from cobaya_emu.training.validation import Case, cases, converged_multipoles
 
 _ELLS = (0, 2, 4)
 _EDGES = np.linspace(0, 0.5, 101)  # 1/Mpc
@@ -70,7 +70,7 @@ def _distances(case: Case, bias: dict[str, float]) -> dict[str, Array]:
         params: dict[str, Any] = bias | ({"avir": _AVIR} if model == "vdg" else {})
         ells = (0,) if model == "real" else _ELLS
         direct = GalaxySpectrum(table, model)
-        exact = direct.multipoles(k, ells, **params)
+        exact = converged_multipoles(direct, k, **params)[: len(ells)]
         emulated = GalaxyPower(model).multipoles(case.cosmo, direct.z, k, ells, **params)
         variance = gaussian_covariance(exact, ells, _EDGES, volume, _NBAR).diagonal().reshape(exact.shape)
         found[model] = abs(emulated - exact) / [abs(emulated + exact) / 200, np.sqrt(variance)]

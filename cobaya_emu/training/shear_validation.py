@@ -15,7 +15,7 @@ from cobaya_emu.likelihoods.shear_angles import RADIAN
 from cobaya_emu.likelihoods.shear_limber import ALIGNMENT
 from cobaya_emu.matter.power import MatterPower
 from cobaya_emu.surveys.shear import ShearData
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.jobs import camb_folder, run_jobs
 
 Power = Callable[[Array, Array], Array]  # P [z, k]
 SURVEYS = ("kids1000", "des_y3", "des_y1")
@@ -139,7 +139,7 @@ def _interpolated(table: Mapping[str, Array]) -> Power:
 def _against_pyccl(work: Path, workers: int | None) -> None:
     z = np.expm1(np.linspace(math.log(7), 0, 30)).tolist()
     tasks = [{"params": case[0], "z": z} for case in _CASES]
-    tables = run_jobs(hmcode_spectrum, tasks, work / "camb", "HMcode", workers)
+    tables = run_jobs(hmcode_spectrum, tasks, camb_folder(work), "HMcode", workers)
     print(f"\nAgainst pyccl: worst difference over max(0.2%, 0.03σ), and its χ², in {len(_CASES)} cases")
     print(f"{'':10}{'full sky':>18}{'flat sky':>18}{'full against flat':>20}")
     for name in SURVEYS:

@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from cobaya_emu.cosmology.background import neutrino_density
 from cobaya_emu.cosmology.model import Cosmology
 from cobaya_emu.emulation.kernels import Array
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.jobs import camb_folder, run_jobs
 
 REDSHIFTS = (0.0, 0.101, 0.242, 0.434, 0.656, 1.006, 1.61, 2.02)
 K = np.geomspace(1e-3, 5.0, 700)  # 1/Mpc; where the truth is tabulated
@@ -59,7 +59,9 @@ def native(*row: float) -> dict[str, float]:
 def true_spectra(design: Sequence[Mapping[str, float]], work: Path, workers: int | None = None) -> Array:
     """HMcode-2020's total-matter spectra in Mpc³, as [cosmology, ``REDSHIFTS``, ``K``]."""
     tasks = [{"params": params, "z": REDSHIFTS, "k": K.round(10)} for params in design]
-    return np.array([run["nonlinear"] for run in run_jobs(hmcode, tasks, work, "HMcode", workers)])
+    return np.array(
+        [run["nonlinear"] for run in run_jobs(hmcode, tasks, camb_folder(work), "HMcode", workers)]
+    )
 
 
 def hmcode(params: Mapping[str, float], z: Sequence[float], k: Array) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.galaxy import table as layout
 from cobaya_emu.galaxy.direct import direct_table
 from cobaya_emu.galaxy.power import GalaxyPower, GalaxySpectrum
+from cobaya_emu.galaxy.projection import angular_rule
 from cobaya_emu.galaxy.wiggles import dst_split, sound_horizon_ratio
 from cobaya_emu.training import design
 from cobaya_emu.training.boltzmann import run_camb
@@ -106,6 +107,12 @@ def linear_errors(case: Case) -> dict[str, float]:
     }
 
 
+def converged_multipoles(spectrum: GalaxySpectrum, k: Array, **params: Any) -> Array:
+    """P0, P2 and P4 as [ell, k], with so many nodes in μ that the library's own rule is tested too."""
+    mu, *weights = angular_rule((0, 2, 4), nodes=32)
+    return np.array(weights) @ spectrum.pkmu(k, mu, **params)
+
+
 def multipole_errors(
     case: Case, model: str, random: np.random.Generator, k: Array
 ) -> tuple[Array, Array, Array]:
@@ -119,7 +126,7 @@ def multipole_errors(
         bias: dict[str, Any] = {name: random.uniform(*limits) for name, limits in _BIASES.items()}
         if model == "vdg":
             bias["avir"] = random.uniform(0, 10)
-        exact = GalaxySpectrum(table, model).multipoles(k, **bias)
+        exact = converged_multipoles(GalaxySpectrum(table, model), k, **bias)
         b1, f = bias["b1"], table[0, layout.RATE]
         kaiser = b1**2 + 2 * b1 * f / 3 + f**2 / 5, 4 * b1 * f / 3 + 4 * f**2 / 7, 8 * f**2 / 35
         size = np.maximum(np.abs(exact), np.outer(kaiser, case.power(k)[list(case.z).index(z)]))
