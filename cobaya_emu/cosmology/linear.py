@@ -90,6 +90,7 @@ class Solution(NamedTuple):
     dark_energy: Array  # coefficients of its correction; empty for a cosmological constant
     stretch: float  # r_drag / grid.RDRAG
     As: float
+    today: Array  # ln(P/As) at z = 0 as [(cb, total), node]; it starts with NaN until it is needed
 
 
 @kernel
@@ -104,10 +105,12 @@ def solve(row: Array, model: Array) -> Solution:
         stretch = _correct_for_dark_energy(row, model, stretch, dark_energy)
     history = bg.solve_history(row)
     lag, amplitude = mapping.early_lag(row, history), row[bg.AS]
+    today = np.empty((2, grid.SIZE))
+    today[0, 0] = math.nan
     if math.isnan(amplitude):
-        unit = Solution(row, model, history, lag, shape, dark_energy, stretch, 1.0)
+        unit = Solution(row, model, history, lag, shape, dark_energy, stretch, 1.0, today)
         amplitude = (row[bg.SIGMA8] / _integrated_sigma8(unit)) ** 2
-    return Solution(row, model, history, lag, shape, dark_energy, stretch, amplitude)
+    return Solution(row, model, history, lag, shape, dark_energy, stretch, amplitude, today)
 
 
 @kernel
@@ -183,6 +186,19 @@ def log_power(s: Solution, z: float, cb: Array, total: Array) -> tuple[float, fl
     return growth, rate
 
 
+@kernel
+def log_power_today(s: Solution, cb: Array, total: Array) -> None:
+    """``log_power`` at z = 0 on the whole grid. It is computed once, for σ8 and for the spectrum."""
+    amplitude = math.log(s.As)
+    if math.isnan(s.today[0, 0]):
+        log_power(s, 0.0, s.today[0], s.today[1])
+        for i in range(grid.SIZE):
+            s.today[0, i] -= amplitude
+            s.today[1, i] -= amplitude
+    for i in range(grid.SIZE):
+        cb[i], total[i] = s.today[0, i] + amplitude, s.today[1, i] + amplitude
+
+
 @inline
 def _curvature_factor(ratio: float) -> float:
     """ln of what curvature K does to P at K/k² = ``ratio``. As in CAMB, the Laplacian is −(k² − K).
@@ -217,7 +233,7 @@ def exponentiate(values: Array) -> None:
 @kernel
 def _integrated_sigma8(s: Solution) -> float:
     total = np.empty(grid.SIZE)
-    log_power(s, 0.0, np.empty(grid.SIZE), total)
+    log_power_today(s, np.empty(grid.SIZE), total)
     exponentiate(total)
     return sigma(total, s.stretch, 800 / s.row[bg.H0])
 

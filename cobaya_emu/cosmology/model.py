@@ -59,7 +59,7 @@ class Cosmology:
         except TypeError:
             values, domain = _ordered(**_required(translate(params)))
         self._fill(values, domain)
-        if isinstance(weights, str | PathLike):
+        if weights is not None and not isinstance(weights, linear.LinearModel):
             weights = linear.load_model(weights)
         self._weights = weights
 

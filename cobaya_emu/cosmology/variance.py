@@ -3,11 +3,11 @@
 import math
 
 from cobaya_emu.cosmology import grid
-from cobaya_emu.emulation.kernels import Array, exp, inline, kernel
+from cobaya_emu.emulation.kernels import Array, exp, inline, kernel, polynomial
 
 R_RANGE = 0.5, 200.0  # Mpc; the grid resolves the window for these radii
 _MEASURE = grid.X**3 * grid.LN_X_STEP / (2 * math.pi**2)
-_SINC_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(8, -1, -1))
+_SINC_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(9))
 
 
 @inline
@@ -15,10 +15,7 @@ def _window_squared(y: float) -> float:
     """W²(y), fading into its average over an oscillation where the grid would alias it."""
     # A series at y/16, doubled four times, vectorises where sin and cos do not.
     near = min(max(y, 1e-2), 22.0)
-    sine, part = 0.0, near / 16
-    for n in range(len(_SINC_SERIES)):
-        sine = sine * (part * part) + _SINC_SERIES[n]
-    sine *= part
+    sine = near / 16 * polynomial(_SINC_SERIES, (near / 16) ** 2)
     cosine = math.sqrt(1 - sine * sine)
     for _ in range(4):
         sine, cosine = 2 * sine * cosine, 1 - 2 * sine * sine

@@ -46,7 +46,7 @@ class Domain:
 def checked(name: str, values: ArrayLike, low: float, high: float, owner: str) -> Array:
     """``values`` as a flat array of floats, after raising ``OutOfRange`` for any outside [low, high]."""
     flat = np.array(values, float).ravel()
-    found = _first_beyond(flat, float(low), float(high))
+    found = first_beyond(flat, float(low), float(high))
     if found >= 0:
         raise OutOfRange(name, flat[found], low, high, owner)
     return flat
@@ -62,7 +62,8 @@ def _first_outside(points: Array, limits: Array) -> int:
 
 
 @kernel
-def _first_beyond(values: Array, low: float, high: float) -> int:
+def first_beyond(values: Array, low: float, high: float) -> int:
+    """The index of the first of ``values`` that is NaN or outside [low, high], or −1."""
     for i in range(values.size):
         if not low <= values[i] <= high:
             return i

@@ -81,22 +81,42 @@ def _bit_cast(source: Any, target: Any) -> Any:
 
 _from_bits = _bit_cast(numba.int64, numba.float64)
 _to_bits = _bit_cast(numba.float64, numba.int64)
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
-_LOG_SERIES = tuple(2 / n for n in range(19, 0, -2))
 _LN2 = math.log(2)
 _SQRT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
+_EXPONENT_BIAS = 2.0**52 + 1023  # added to a whole number, it leaves the biased exponent in the last bits
+
+
+def _economised(series: Sequence[float], low: float, high: float, degree: int) -> tuple[float, ...]:
+    """The polynomial of ``degree`` that is nearest to a power ``series`` from ``low`` to ``high``."""
+    plain = np.polynomial.Polynomial
+    excess = plain(series).convert([low, high], np.polynomial.Chebyshev)
+    excess.coef[: degree + 1] = 0.0
+    return tuple((plain(series) - excess.convert(kind=plain)).coef[: degree + 1].tolist())
+
+
+_EXP_SERIES = _economised([1 / math.factorial(n) for n in range(15)], -_LN2 / 2, _LN2 / 2, 10)
+_LOG_SERIES = _economised([2 / n for n in range(1, 25, 2)], 0, (3 - 8**0.5) ** 2, 7)
+
+
+@inline
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Σ coefficients[n] xⁿ. Even and odd powers are summed apart, so that neither waits for the other."""
+    last = len(coefficients) - 1
+    leading, other = coefficients[last], coefficients[last - 1]
+    for n in range(last - 2, -1, -2):
+        leading = leading * (x * x) + coefficients[n]
+    for n in range(last - 3, -1, -2):
+        other = other * (x * x) + coefficients[n]
+    return other + x * leading if last % 2 else leading + x * other
 
 
 @inline
 def exp(x: float) -> float:
-    """e^x, to 1e-16 (1 + |x|) and saturating at e^±700. Unlike ``math.exp``, it lets a loop vectorise."""
-    x = -700.0 if x < -700.0 else (700.0 if x > 700.0 else x)
-    octaves = np.floor(x / _LN2 + 0.5)
-    rest = x - octaves * _LN2
-    series = 0.0
-    for n in range(len(_EXP_SERIES)):
-        series = series * rest + _EXP_SERIES[n]
-    return series * _from_bits((np.int64(np.int32(octaves)) + 1023) << 52)
+    """e^x, to 3e-16 (1 + |x|) and saturating at e^±700. Unlike ``math.exp``, it lets a loop vectorise."""
+    x = -700.0 if x < -700.0 else x
+    x = 700.0 if x > 700.0 else x
+    octaves = np.rint(x / _LN2)
+    return polynomial(_EXP_SERIES, x - octaves * _LN2) * _from_bits(_to_bits(octaves + _EXPONENT_BIAS) << 52)
 
 
 @inline
@@ -106,10 +126,7 @@ def log(x: float) -> float:
     octaves = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = _from_bits(bits - (octaves << 52))
     ratio = (mantissa - 1) / (mantissa + 1)
-    series = 0.0
-    for n in range(len(_LOG_SERIES)):
-        series = series * (ratio * ratio) + _LOG_SERIES[n]
-    return np.int32(octaves) * _LN2 + ratio * series
+    return np.int32(octaves) * _LN2 + ratio * polynomial(_LOG_SERIES, ratio * ratio)
 
 
 @inline

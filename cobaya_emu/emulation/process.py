@@ -19,7 +19,7 @@ from cobaya_emu.emulation.kernels import (
     vector,
 )
 
-_CENTRE, _SCALE, _POINTS, _PRECISION, _GROUP, _ALPHA, _TREND, _BASIS, _MEAN = range(9)
+_CENTRE, _SCALE, _POINTS, _PRECISION, _GROUP, _ALPHA, _TREND, _BASIS, _MEAN, _NORMS = range(10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,7 @@ class Process:
             parts[index] = np.pad(parts[index], ((0, 0), (0, -self.points.shape[1] % 16)))
         if self.trend.shape[1] > 1 + self.centre.size:  # and likewise monomials
             parts[_TREND] = np.pad(self.trend, ((0, 0), (0, -self.trend.shape[1] % 32)))
+        parts.append(self.precision @ parts[_POINTS] ** 2)
         return pack([np.asarray(part, np.float32 if i == _BASIS else float) for i, part in enumerate(parts)])
 
     def __call__(self, x: ArrayLike) -> Array:
@@ -96,9 +97,13 @@ def component_weights(process: Array, x: Array) -> Array:
     """The weights w_c of a packed ``Process`` at inputs ``x``."""
     centre, scale, group = vector(process, _CENTRE), vector(process, _SCALE), vector(process, _GROUP)
     points, precision = matrix(process, _POINTS), matrix(process, _PRECISION)
-    alpha, trend = matrix(process, _ALPHA), matrix(process, _TREND)
+    alpha, trend, norms = matrix(process, _ALPHA), matrix(process, _TREND), matrix(process, _NORMS)
     inputs, count = points.shape
-    monomials = np.zeros(max(trend.shape[1], 1 + inputs))
+    terms = max(trend.shape[1], 1 + inputs)
+    work = np.empty(count + terms + inputs + group.size)  # one allocation, the long parts first and aligned
+    covariance, monomials, rest = work[:count], work[count : count + terms], work[count + terms :]
+    slopes, weights = rest[:inputs], rest[inputs:]
+    monomials[:] = 0.0
     monomials[0] = 1.0
     u = monomials[1 : 1 + inputs]
     for d in range(inputs):
@@ -109,14 +114,15 @@ def component_weights(process: Array, x: Array) -> Array:
             for e in range(d + 1):
                 products[e] = u[d] * u[e]
 
-    weights, covariance = np.empty(group.size), np.empty(count)
     for c in range(group.size):
         if count and (c == 0 or group[c] != group[c - 1]):
-            covariance[:] = 0.0
+            g = int(group[c])  # the squared distances, multiplied out
             for d in range(inputs):
-                here, beta = u[d], precision[int(group[c]), d]
-                for n in range(count):
-                    covariance[n] -= beta * (here - points[d, n]) ** 2
+                slopes[d] = 2 * precision[g, d] * u[d]
+            own = dot(slopes, u) / 2
+            for n in range(count):
+                covariance[n] = -own - norms[g, n]
+            add_rows(slopes, points, covariance)
             for n in range(count):
                 covariance[n] = exp(covariance[n])
         weights[c] = dot(alpha[c], covariance) + dot(trend[c], monomials)

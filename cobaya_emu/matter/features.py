@@ -55,9 +55,9 @@ def set_epoch(s: linear.Solution, z: float, cb: Array, features: Array) -> None:
         small += _WINDOWS[1, i] * power
     features[AMPLITUDE], features[SLOPE] = math.log(large / s.stretch**3) / 2, math.log(small / large) / 2
     features[DENSITY] = math.log(bg.density_fractions(s.row, z)[0])
-    now = log_growth(s, z)
-    features[RECENT] = now - log_growth(s, (1 + z) * math.exp(0.6) - 1)
-    features[EARLIER] = now - log_growth(s, (1 + z) * math.exp(1.6) - 1)
+    now = bg.growth_factor(s.history, z)
+    features[RECENT] = math.log(now / bg.growth_factor(s.history, (1 + z) * math.exp(0.6) - 1))
+    features[EARLIER] = math.log(now / bg.growth_factor(s.history, (1 + z) * math.exp(1.6) - 1))
     features[LN_A] = -math.log1p(z)
 
 

@@ -152,25 +152,24 @@ class MatterPower:
 
     def linear(self, cosmo: Cosmology, z: ArrayLike, k: ArrayLike, species: str = "total") -> Array:
         """The linear spectrum. Only the linear emulator's domain limits it, and with curvature a lowest k."""
-        rows, weights, owner = cosmo.rows, cosmo.linear_model.packed, "the linear spectrum"
-        redshifts, wavenumbers = checked("z", z, 0, mapping.Z_MAX, owner), _wavenumbers(rows, k, owner)
+        rows, weights = cosmo.rows, cosmo.linear_model.packed
+        z, k = _axes(rows, z, 0.0, k, "the linear spectrum")
         shape = _shape(len(rows), cosmo.batched, z, k)
-        return spectra.linear_spectra(rows, weights, _is_cb(species), redshifts, wavenumbers).reshape(shape)
+        return spectra.linear_spectra(rows, weights, _is_cb(species), z.ravel(), k.ravel()).reshape(shape)
 
     def nonlinear(
         self, cosmo: Cosmology, z: ArrayLike, k: ArrayLike, species: str = "total", **baryon_parameters: Any
     ) -> Array:
         """The nonlinear spectrum. A baryon parameter given as a list makes a batch."""
         model, rows, baryon = self.packed_for(cosmo), cosmo.rows, self.baryon_values(baryon_parameters)
-        redshifts = checked("z", z, *self.z_range, "the nonlinear spectrum")
-        wavenumbers = _wavenumbers(rows, k, "the nonlinear spectrum")
+        z, k = _axes(rows, z, self.z_range[0], k, "the nonlinear spectrum")
         count, batched = len(rows), cosmo.batched
-        if any(map(np.ndim, baryon_parameters.values())):
+        if baryon_parameters and any(map(np.ndim, baryon_parameters.values())):
             count, batched = np.broadcast_shapes((count,), baryon.shape)[0], True
         shape, weights = _shape(count, batched, z, k), cosmo.linear_model.packed
-        out = np.empty((count, redshifts.size, wavenumbers.size))
+        out = np.empty((count, z.size, k.size))
         if sigma8 := spectra.nonlinear_spectra(
-            rows, weights, model, _is_cb(species), baryon, redshifts, wavenumbers, out
+            rows, weights, model, _is_cb(species), baryon, z.ravel(), k.ravel(), out
         ):
             raise self.outside(sigma8)
         if species == "cb" and self.weights.settings.get("weighted_cb"):
@@ -183,7 +182,8 @@ class MatterPower:
             checked("z", z, 0, mapping.Z_MAX, "σ(R)"),
             checked("R", R, *R_RANGE, "σ(R), in Mpc"),
         )
-        shape, weights = _shape(len(cosmo.rows), cosmo.batched, z, R), cosmo.linear_model.packed
+        shape = _shape(len(cosmo.rows), cosmo.batched, np.asarray(z), np.asarray(R))
+        weights = cosmo.linear_model.packed
         return spectra.sigmas(cosmo.rows, weights, _is_cb(species), redshifts, radii).reshape(shape)
 
     def error(self, cosmo: Cosmology, z: ArrayLike, k: ArrayLike) -> Array:
@@ -207,11 +207,14 @@ class MatterPower:
         return (scale[:, None, None] * errors).reshape(shape)
 
 
-def _wavenumbers(rows: Array, k: ArrayLike, owner: str) -> Array:
-    """``k``, flat, once it is found within range for every cosmology."""
-    if (lowest := spectra.lowest_k(rows)) > linear.K_RANGE[0]:
-        owner += " with this omk"
-    return checked("k", k, lowest, linear.K_RANGE[1], owner)
+def _axes(rows: Array, z: ArrayLike, z_min: float, k: ArrayLike, owner: str) -> tuple[Array, Array]:
+    """``z`` and ``k`` as arrays, once they are found within range for every cosmology."""
+    z, k = np.array(z, float), np.array(k, float)
+    if not spectra.within_range(rows, z.ravel(), z_min, k.ravel()):
+        checked("z", z, z_min, mapping.Z_MAX, owner)
+        lowest = spectra.lowest_k(rows)
+        checked("k", k, lowest, linear.K_RANGE[1], owner + " with this omk" * (lowest > linear.K_RANGE[0]))
+    return z, k
 
 
 def _is_cb(species: str) -> bool:
@@ -220,8 +223,7 @@ def _is_cb(species: str) -> bool:
     return species != "total"
 
 
-def _shape(count: int, batched: bool, z: ArrayLike, other: ArrayLike) -> tuple[int, ...]:
-    z, other = np.asarray(z), np.asarray(other)
+def _shape(count: int, batched: bool, z: Array, other: Array) -> tuple[int, ...]:
     if count * z.size * other.size > MAX_VALUES:
         raise ValueError(f"a result holds at most {MAX_VALUES:,} values, not {count * z.size * other.size:,}")
     return (count,) * batched + z.shape + other.shape

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cobaya_emu.cosmology import background as bg
-from cobaya_emu.cosmology import grid, linear
+from cobaya_emu.cosmology import grid, linear, mapping
 from cobaya_emu.cosmology.variance import sigma
+from cobaya_emu.emulation.domain import first_beyond
 from cobaya_emu.emulation.interpolation import lagrange
 from cobaya_emu.emulation.kernels import Array, add_rows, exp, inline, kernel, log, pack, vector
 from cobaya_emu.emulation.process import output_size, predict
@@ -88,7 +89,10 @@ def _fill_epoch(s: linear.Solution, model: Array, epoch: int, cb: bool, inputs: 
     """Write ln P on the grid to ``tables`` [(linear, nonlinear, spare), node]."""
     z, boost = vector(model, _EPOCHS)[epoch], tables[1]
     cold, total = (tables[0], tables[2]) if cb else (tables[2], tables[0])
-    linear.log_power(s, z, cold, total)
+    if z == 0:
+        linear.log_power_today(s, cold, total)
+    else:
+        linear.log_power(s, z, cold, total)
     features.set_epoch(s, z, cold, inputs)
     _predict(vector(vector(model, _BOOSTS), epoch), inputs, boost)
     if cb and s.row[bg.MNU] > 0:
@@ -217,6 +221,13 @@ def lowest_k(rows: Array) -> float:
     for row in rows:
         lowest = max(lowest, linear.lowest_k(row))
     return lowest
+
+
+@kernel
+def within_range(rows: Array, z: Array, z_min: float, k: Array) -> bool:
+    """Whether these cosmologies' spectra hold at all z from ``z_min`` on, and at all k in 1/Mpc."""
+    outside = first_beyond(z, z_min, mapping.Z_MAX), first_beyond(k, lowest_k(rows), linear.K_RANGE[1])
+    return max(outside) < 0
 
 
 @kernel
