@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cobaya_emu.training.jobs import run_jobs
+from cobaya_emu.training.jobs import camb_folder, run_jobs
 
 MPIRUN = shutil.which("mpirun", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
 needs_mpi = pytest.mark.skipif(not (MPIRUN and find_spec("mpi4py")), reason="needs mpirun and mpi4py")
@@ -124,3 +124,10 @@ def test_a_failing_rank_stops_the_others(tmp_path):
 
 if __name__ == "__main__":
     print(squares(Path(sys.argv[1]), *map(int, sys.argv[2:])))
+
+
+def test_runs_of_two_camb_versions_are_kept_apart(tmp_path, monkeypatch):
+    camb = pytest.importorskip("camb")
+    folder = camb_folder(tmp_path)
+    monkeypatch.setattr(camb, "__version__", "0.1")
+    assert camb_folder(tmp_path) != folder

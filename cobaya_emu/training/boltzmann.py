@@ -10,11 +10,13 @@ import numpy as np
 from cobaya_emu.plugins.exact import CAMB_ACCURACY
 from cobaya_emu.training.jobs import Task, camb_folder, run_jobs
 
-_BAO_KMAX = 2.0  # 1/Mpc; CAMB's dense sampling is needed only below this
+_BAO_KMAX = 2.0  # 1/Mpc; dense sampling is needed only below this
+# Wavenumbers per e-fold there. CAMB's own choice thins out at 0.45/Mpc, and aliases the last wiggles at 2e-4.
+_PER_EFOLD = 80
 SETTINGS = {
     "version": camb.__version__,
     "high_precision": True,
-    "TransferkBoost": 2.0,
+    "k_per_logint": _PER_EFOLD,
     **CAMB_ACCURACY,
     "dark_energy_model": "ppf",
     "YHe": "from BBN",
@@ -33,7 +35,7 @@ def camb_parameters(params: Mapping[str, float]) -> Any:
 
 def run_camb(tasks: Sequence[Task], work: Path, label: str, workers: int | None) -> list[dict[str, Any]]:
     """``transfer_functions`` of each task, kept under ``work``. Runs at another accuracy are not reused."""
-    tasks = [{**task, "accuracy": CAMB_ACCURACY} for task in tasks]
+    tasks = [{**task, "accuracy": CAMB_ACCURACY, "per_efold": _PER_EFOLD} for task in tasks]
     return run_jobs(transfer_functions, tasks, camb_folder(work), label, workers)
 
 
@@ -42,6 +44,7 @@ def transfer_functions(
     z: Sequence[float],
     kmax: float,
     accuracy: Mapping[str, float] = CAMB_ACCURACY,
+    per_efold: int = _PER_EFOLD,
 ) -> dict[str, Any]:
     """Linear transfer functions and background of one cosmology.
 
@@ -51,11 +54,9 @@ def transfer_functions(
     """
     order = np.argsort(z)[::-1]
     descending = np.asarray(z)[order]
-    results, k, transfer = _solve(
-        params, descending, min(kmax, _BAO_KMAX), {**accuracy, "TransferkBoost": 2.0}
-    )
+    results, k, transfer = _solve(params, descending, min(kmax, _BAO_KMAX), accuracy, per_efold)
     if kmax > _BAO_KMAX:
-        results, k_tail, tail = _solve(params, descending, kmax, {**accuracy, "TransferkBoost": 0.6})
+        results, k_tail, tail = _solve(params, descending, kmax, {**accuracy, "TransferkBoost": 0.6}, 0)
         beyond = k_tail > 1.1 * k[-1]
         k, transfer = np.append(k, k_tail[beyond]), np.append(transfer, tail[..., beyond], axis=-1)
     restore = np.argsort(order)
@@ -72,10 +73,10 @@ def transfer_functions(
 
 
 def _solve(
-    params: Mapping[str, float], z: Any, kmax: float, accuracy: Mapping[str, float]
+    params: Mapping[str, float], z: Any, kmax: float, accuracy: Mapping[str, float], per_efold: int
 ) -> tuple[Any, Any, Any]:
     settings = camb_parameters(params)
-    settings.set_matter_power(redshifts=z, kmax=kmax, silent=True)
+    settings.set_matter_power(redshifts=z, kmax=kmax, k_per_logint=per_efold, silent=True)
     settings.Transfer.high_precision = True
     for name, value in accuracy.items():
         setattr(settings.Accuracy, name, value)

@@ -94,7 +94,7 @@ def thinned(process: Process, count: int) -> Process:
     covariance = np.exp(-cdist(u, u, "sqeuclidean", w=process.precision[0]))
     kept = np.sort(qr(covariance, mode="r", pivoting=True)[1][:count])
     terms = np.column_stack([covariance[:, kept], _monomials(u)[:, : process.trend.shape[1]]])
-    weights = np.linalg.lstsq(terms, covariance @ process.alpha.T, rcond=1e-10)[0].T
+    weights = np.linalg.lstsq(terms, covariance @ process.alpha.T, rcond=1e-13)[0].T
     return replace(
         process, points=u[kept].T, alpha=weights[:, :count], trend=process.trend + weights[:, count:]
     )

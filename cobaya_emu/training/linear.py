@@ -24,7 +24,7 @@ Run = tuple[Mapping[str, Any], Mapping[str, Any]]  # a task of ``transfer_functi
 _IMPORTANCE = np.exp(
     np.interp(grid.LN_X, np.log([1e-3, 0.01, 0.4, 10, 300]), np.log([0.15, 1, 1, 0.2, 0.02]))
 )
-_SHAPE_COMPONENTS = 48
+_SHAPE_COMPONENTS = 40
 _BASIS_SIZES = 32, 8, 24  # of the cb, total and wiggle tables
 _DARK_ENERGY_BASIS = 16
 
@@ -76,10 +76,10 @@ def fit_shape(runs: Sequence[Run]) -> tuple[Process, dict[str, Array]]:
     fitted = [_basis(table, size) for table, size in zip(tables, _BASIS_SIZES, strict=True)]
     parts = [ln_stretch[:, None], *(coefficients.reshape(len(x), -1) for coefficients, _ in fitted)]
     y = np.hstack(parts)
-    importance = np.repeat([10, 1, 0.7, 0.05], [part.shape[1] for part in parts])
+    importance = np.repeat([10, 1, 0.3, 0.5], [part.shape[1] for part in parts])
     nodes = np.searchsorted(grid.X, np.geomspace(0.012, 0.4, 18))
     probes = np.hstack([tables[0][:, :2, nodes].sum(axis=1), tables[1][:, :2, nodes[::2]].sum(axis=1)])
-    process = thinned(fit_jointly(x, y, probes, _SHAPE_COMPONENTS, importance=importance)[0], len(x) // 2)
+    process = thinned(fit_jointly(x, y, probes, _SHAPE_COMPONENTS, importance=importance)[0], len(x) * 2 // 3)
     return process, dict(zip(linear.BASES, (basis for _, basis in fitted), strict=False))
 
 
@@ -103,7 +103,7 @@ def _fit_sound_horizon(runs: Sequence[Run], model: linear.LinearModel) -> Proces
         if share > 2e-3:  # below this the change drowns in the shape emulator's error
             x.append(inputs)
             y.append([np.log(result["rdrag"] / mapped) / share])
-    return fit_process(np.array(x), np.array(y), (1,))[0]
+    return thinned(fit_process(np.array(x), np.array(y), (1,))[0], 64)
 
 
 def _missed(run: Run, model: linear.LinearModel) -> tuple[Array, float, Array]:
