@@ -10,8 +10,8 @@ from cobaya_emu.emulation.kernels import Array
 from cobaya_emu.galaxy import direct, wiggles
 from cobaya_emu.plugins.boltzmann import BoltzmannCode
 
-# Without these, CAMB drops the radiation's multipoles early enough to leave a ripple of 0.1% in P(k).
-# With them, P(k) is within about 0.01% of what any higher settings give.
+# Without these, CAMB drops the radiation's multipoles early enough to leave a ripple in P(k): 0.1% before
+# version 2.1, and 0.03% since. With them, P(k) is within about 0.01% of what any higher settings give.
 CAMB_ACCURACY = {"lAccuracyBoost": 2.0, "TimeSwitchBoost": 3.0, "neutrino_q_boost": 2.0}
 _CB = ("delta_nonu", "delta_nonu")
 _K_MAX = 2.0  # 1/Mpc; the wiggles have died out, and the spectrum is continued from there
