@@ -194,6 +194,13 @@ def test_the_exact_mode_serves_models_beyond_the_emulator():
     assert spectrum.sigma12 == pytest.approx(sigma12, rel=1e-3)
 
 
+@pytest.mark.parametrize("density", [0.05, flat(0, 0.1)])
+@pytest.mark.parametrize("exact", [False, True])
+def test_warm_dark_matter_is_refused(density, exact):
+    with pytest.raises(LoggedError, match=r"cannot (use|follow).* omwdmh2"):
+        beside("camb", CAMB | {"omwdmh2": density, "m_wdm": 2.0}, GALAXIES, exact=exact)
+
+
 def test_a_spectrum_is_continued_as_the_linear_emulator_has_it(planck):
     k, cosmo = np.geomspace(1e-4, 2, 300), Cosmology(**planck)
     wide, power = direct.continue_spectrum(k, MatterPower().linear(cosmo, 0.5, k, "cb"))

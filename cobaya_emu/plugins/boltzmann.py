@@ -101,6 +101,11 @@ class BoltzmannCode:
             fixed |= getattr(self.theory, store, {})
         return {name: own for name, own in inputs.items() if name not in values}, fixed
 
+    def uses(self, name: str) -> bool:
+        """Whether the code's setting ``name`` varies, or is fixed at anything but zero."""
+        varied, fixed = self._settings()
+        return name in varied.values() or bool(fixed.get(name))
+
     def _solved(self) -> list[str]:
         """Parameters of ours that the code solves for."""
         names = {*self._inputs().values(), *self.theory.extra_args}

@@ -43,6 +43,11 @@ def raise_precision(code: BoltzmannCode) -> str | None:
 
 def requirements(code: BoltzmannCode, z: Array) -> dict[str, Any]:
     """What ``galaxy_tables`` asks of ``code`` for ascending redshifts ``z``."""
+    if code.uses("omwdmh2"):
+        raise ValueError(
+            "the exact mode cannot use omwdmh2: CAMB counts warm dark matter among the neutrinos, so it "
+            "is missing from the cb spectrum that galaxies trace"
+        )
     # CLASS answers on redshifts of its own, and needs room on both sides to be interpolated.
     spectra_z = np.union1d(z, [0, z[-1] + 0.3])
     wanted = {
