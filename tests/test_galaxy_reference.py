@@ -86,11 +86,8 @@ def test_pkmu_is_pbjs(name, resummed):
 @with_and_without_ir
 @pytest.mark.parametrize("model", ["eft", "vdg"])
 def test_multipoles_match_the_tables(name, resummed, model):
-    rows, spectrum, errors = (
-        read(name, f"{model}_poles")[1],
-        GalaxySpectrum(direct(name, resummed), model),
-        [],
-    )
+    rows, errors = read(name, f"{model}_poles")[1], []
+    spectrum = GalaxySpectrum(direct(name, resummed), model)
     for which, params in SETS.items():
         k, *expected = rows[rows[:, 0] == which, 1:].T
         if model == "vdg":

@@ -122,12 +122,12 @@ def test_a_failing_rank_stops_the_others(tmp_path):
     assert len(calls(tmp_path)) < 25
 
 
-if __name__ == "__main__":
-    print(squares(Path(sys.argv[1]), *map(int, sys.argv[2:])))
-
-
 def test_runs_of_two_camb_versions_are_kept_apart(tmp_path, monkeypatch):
     camb = pytest.importorskip("camb")
     folder = camb_folder(tmp_path)
     monkeypatch.setattr(camb, "__version__", "0.1")
     assert camb_folder(tmp_path) != folder
+
+
+if __name__ == "__main__":
+    print(squares(Path(sys.argv[1]), *map(int, sys.argv[2:])))

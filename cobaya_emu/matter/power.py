@@ -210,10 +210,13 @@ class MatterPower:
 def _axes(rows: Array, z: ArrayLike, z_min: float, k: ArrayLike, owner: str) -> tuple[Array, Array]:
     """``z`` and ``k`` as arrays, once they are found within range for every cosmology."""
     z, k = np.array(z, float), np.array(k, float)
-    if not spectra.within_range(rows, z.ravel(), z_min, k.ravel()):
-        checked("z", z, z_min, mapping.Z_MAX, owner)
-        lowest = spectra.lowest_k(rows)
-        checked("k", k, lowest, linear.K_RANGE[1], owner + " with this omk" * (lowest > linear.K_RANGE[0]))
+    bad_z, bad_k, lowest = spectra.first_outside(rows, z.ravel(), z_min, k.ravel())
+    if bad_z >= 0:
+        raise OutOfRange("z", z.flat[bad_z], z_min, mapping.Z_MAX, owner)
+    if bad_k >= 0:
+        if lowest > linear.K_RANGE[0]:
+            owner += " with this omk"
+        raise OutOfRange("k", k.flat[bad_k], lowest, linear.K_RANGE[1], owner)
     return z, k
 
 

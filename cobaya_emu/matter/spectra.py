@@ -215,19 +215,12 @@ def log_linear(s: linear.Solution, cb: bool, z: Array, k: Array, out: Array) -> 
 
 
 @kernel
-def lowest_k(rows: Array) -> float:
-    """The smallest k in 1/Mpc at which all these cosmologies' spectra hold."""
+def first_outside(rows: Array, z: Array, z_min: float, k: Array) -> tuple[int, int, float]:
+    """``first_beyond`` for z and for k, and the smallest k in 1/Mpc that suits all these cosmologies."""
     lowest = 0.0
     for row in rows:
         lowest = max(lowest, linear.lowest_k(row))
-    return lowest
-
-
-@kernel
-def within_range(rows: Array, z: Array, z_min: float, k: Array) -> bool:
-    """Whether these cosmologies' spectra hold at all z from ``z_min`` on, and at all k in 1/Mpc."""
-    outside = first_beyond(z, z_min, mapping.Z_MAX), first_beyond(k, lowest_k(rows), linear.K_RANGE[1])
-    return max(outside) < 0
+    return first_beyond(z, z_min, mapping.Z_MAX), first_beyond(k, lowest, linear.K_RANGE[1]), lowest
 
 
 @kernel
